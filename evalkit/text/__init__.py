@@ -1,0 +1,1 @@
+"""Tokens, sentences, Markdown, quantities and quotes."""
