@@ -1,0 +1,1 @@
+"""The local encoder, and the endpoint client with its redaction and ledger."""
