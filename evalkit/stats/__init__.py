@@ -1,0 +1,1 @@
+"""Distributions, paired comparison, thresholds and agreement."""
