@@ -1,0 +1,1 @@
+"""ROUGE, fact tables, the fact checker and the extractive baseline."""

@@ -1,0 +1,1 @@
+"""Highlighted text, widgets, plots and HTML export."""
