@@ -1,5 +1,6 @@
 """The helper under the workbook: DataFrames in and out, and every score opens into the text behind it."""
 
+from evalkit.models.endpoint import Endpoint
 from evalkit.stats import judges
 from evalkit.stats.summary import compare, summarize
 from evalkit.stats.thresholds import calibrate
@@ -11,6 +12,7 @@ from evalkit.views import plots
 from evalkit.views.html import show
 
 __all__ = [
+    "Endpoint",
     "audit",
     "calibrate",
     "compare",

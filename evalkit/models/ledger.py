@@ -1,0 +1,92 @@
+"""The ledger: one line of JSON per attempt, only ever appended to."""
+
+import json
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evalkit.tables.read import PathLike
+from evalkit.tables.write import to_json
+
+FORMAT = 1
+Record = dict[str, Any]
+TOKENS = ["prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens"]
+COLUMNS = [
+    *["call", "step", "doc_id", "system", "run", "attempt", "base_url", "model", "served_model"],
+    *[
+        "started",
+        "ended",
+        "waited",
+        "seconds",
+        "server_seconds",
+        "status",
+        "error",
+        "detail",
+        "finish_reason",
+    ],
+    *["output", *TOKENS, "start", "hardware", "quantisation", "region", "network", "concurrency"],
+]
+_OPENING = b'{"format": '
+_writing = threading.Lock()
+
+
+def append(path: Path, records: Iterable[Record]) -> None:
+    """Add records, and have them on disk before returning. A field that is None is left out."""
+    from filelock import FileLock
+
+    lines = "".join(
+        to_json({"format": FORMAT} | {name: value for name, value in record.items() if value is not None})
+        + "\n"
+        for record in records
+    ).encode(errors="replace")
+    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with _writing, FileLock(path.with_name(f".{path.name}.lock")):
+            if file.seek(0, os.SEEK_END):
+                file.seek(-1, os.SEEK_END)
+                lines = (
+                    lines if file.read(1) == b"\n" else b"\n" + lines
+                )  # after a line that a kill cut short
+            file.write(lines)
+            file.flush()
+        os.fsync(file.fileno())
+
+
+def records(path: Path) -> Iterator[Record]:
+    """The records in the order written. No file means no attempts yet."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                record = json.loads(line.decode())
+            except (ValueError, RecursionError):
+                if _OPENING.startswith(line.strip(b"\0\r\n \t")[: len(_OPENING)]) or not line.endswith(b"\n"):
+                    continue  # a write that never finished; its call is made again
+                if line.startswith(b'{"') and not line.rstrip().endswith(b"}"):
+                    continue
+                record = None
+            if not isinstance(record, dict) or "call" not in record:
+                raise ValueError(
+                    f"{path.name}, line {number}, is not a ledger record. Restore or delete that line."
+                )
+            if record.get("format") != FORMAT:
+                raise ValueError(
+                    f"{path.name}, line {number}, has ledger format {record.get('format')!r}, and this version "
+                    f"of evalkit reads format {FORMAT}. Upgrade evalkit."
+                )
+            yield record
+
+
+def read_ledger(path: PathLike) -> pd.DataFrame:
+    """One row per attempt, from a ledger file or a trial's folder. What was not reported is missing."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(f"There is no ledger or trial at {str(path)!r} (looked from {Path.cwd()}).")
+    table = pd.DataFrame(list(records(path / "ledger.jsonl" if path.is_dir() else path)), columns=COLUMNS)
+    whole = dict.fromkeys([*TOKENS, "run", "attempt", "status", "concurrency"], "Int64")
+    table = table.astype(whole | dict.fromkeys(["waited", "seconds", "server_seconds"], float))
+    return table.assign(**{name: table[name].fillna("").astype(str) for name in ("error", "detail")})
