@@ -75,7 +75,9 @@ class _Batch:
         self, endpoint: Endpoint, client: Any, prompt: Prompt, path: Path, clean: Callable[[str], Redacted]
     ) -> None:
         self.endpoint, self.client, self.prompt, self.path, self.clean = endpoint, client, prompt, path, clean
-        self.fixed = {"base_url": endpoint.base_url, "model": endpoint.model, **endpoint.conditions}
+        self.fixed = self._cleaned(
+            {"base_url": endpoint.base_url, "model": endpoint.model, **endpoint.conditions}
+        )
         self.start, self.stopped, self.halted_by, self.unreachable = endpoint.start, threading.Event(), "", 0
 
     def call(self, call: Call, earlier: Record) -> Record:

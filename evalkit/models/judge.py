@@ -9,6 +9,7 @@ A finder reads its prompt file, redacts each whole text, and sends pieces of the
     span = pieces[0].locate(rows[0]["quote"])  # offsets into `report`; None means INVENTED_QUOTE
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from evalkit.models.redaction import Redacted, redact_values, redaction_rules
 from evalkit.models.weights import cache_folder
 from evalkit.tables.samples import digest
 from evalkit.tables.write import to_json
+from evalkit.text.sentences import Span, cut_to_length, sentence_spans
 
 INVENTED_QUOTE = "invented quote"  # the start of the reason for a finding whose quote is not in the text
 
@@ -40,7 +42,7 @@ def judge_ledger(endpoint: Endpoint) -> Path:
 
 def judge_settings(endpoint: Endpoint, prompt: Prompt) -> dict[str, str]:
     """Everything that shapes a judge's findings, as settings for `signature`."""
-    _check(endpoint)
+    check_judge(endpoint)
     shaping = [
         endpoint.settings,
         endpoint.json_mode,
@@ -60,7 +62,7 @@ def ask_judge(endpoint: Endpoint, prompt: Prompt, items: Iterable[Mapping[str, A
 
     Plain strings are redacted here. Equal items are asked once, and one that the ledger answers not at all.
     """
-    _check(endpoint)
+    check_judge(endpoint)
     calls = []
     for item in items:
         text = to_json(redact_values(item, endpoint.redacted))
@@ -107,7 +109,25 @@ def batches(pieces: Sequence[Redacted], characters: int, most: int) -> list[rang
     return [*groups, range(first, len(pieces))] if pieces else []
 
 
-def _check(endpoint: object) -> None:
+def windows(text: str, characters: int) -> list[Span]:
+    """Spans of at most `characters` that cover the text, break between sentences if they can, and overlap."""
+    if len(text) <= characters:
+        return [(0, len(text))]
+    overlap = characters // 5
+    pieces = [piece for span in sentence_spans(text) for piece in cut_to_length(text, span, 4 * overlap)]
+    starts, ends = [start for start, _ in pieces], [end for _, end in pieces]
+    spans, first = [], 0
+    while first < len(pieces):
+        past = bisect_right(ends, starts[first] + characters)
+        spans.append((starts[first], ends[past - 1]))
+        if past == len(pieces):
+            break
+        first = bisect_left(starts, max(ends[past - 1] - overlap, ends[past] - characters))
+    return spans or [(0, 0)]
+
+
+def check_judge(endpoint: object) -> None:
+    """Stop if what was passed as `judge=` is not an endpoint."""
     if not isinstance(endpoint, Endpoint):
         raise TypeError(
             f"judge= takes an evalkit.Endpoint(base_url, model), or None for the local model, "

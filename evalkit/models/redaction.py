@@ -68,7 +68,7 @@ class Redacted:
         inside = self.removals[first : bisect_left(self.removals, end, key=lambda removal: removal.start)]
         if inside:
             start, end = min(start, inside[0].start), max(end, inside[-1].end)
-        left, right = self._position(start), self._position(end)
+        left, right = self.position(start), self.position(end)
         return Redacted(self.text[left:right], tuple(r._replace(at=r.at - left) for r in inside), start)
 
     def locate(self, quote: str) -> Span | None:
@@ -76,12 +76,13 @@ class Redacted:
         found = locate(quote, self.text)
         return found and (self._offset(found[0], False), self._offset(found[1], True))
 
-    def _position(self, offset: int) -> int:
-        before = bisect_right(self.removals, offset, key=lambda removal: removal.end)
+    def position(self, offset: int) -> int:
+        """Where an offset into the original falls in this text. One inside a secret falls after its mark."""
+        before = bisect_left(self.removals, offset, key=lambda removal: removal.start)
         if not before:
             return offset - self.start
         last = self.removals[before - 1]
-        return last.at + len(MARK) + offset - last.end
+        return last.at + len(MARK) + max(offset - last.end, 0)
 
     def _offset(self, position: int, is_end: bool) -> int:
         before = bisect_right(self.removals, position - is_end, key=lambda removal: removal.at)
