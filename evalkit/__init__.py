@@ -19,6 +19,7 @@ from evalkit.views import plots
 from evalkit.views.browse import browse
 from evalkit.views.html import show
 from evalkit.views.playground import playground
+from evalkit.views.review import review
 
 __all__ = [
     "Endpoint",
@@ -38,6 +39,7 @@ __all__ = [
     "load_findings",
     "playground",
     "plots",
+    "review",
     "rouge",
     "run_models",
     "save",

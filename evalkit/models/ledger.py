@@ -34,15 +34,17 @@ _OPENING = b'{"format": '
 _writing = threading.Lock()
 
 
-def append(path: Path, records: Iterable[Record]) -> None:
-    """Add records, and have them on disk before returning. A field that is None is left out."""
+def encoded(entries: Iterable[Record]) -> bytes:
+    """Records as the ledger's lines. A field that is None is left out."""
+    kept = ({name: value for name, value in record.items() if value is not None} for record in entries)
+    return "".join(to_json({"format": FORMAT} | record) + "\n" for record in kept).encode(errors="replace")
+
+
+def append(path: Path, entries: Iterable[Record]) -> None:
+    """Add records, and have them on disk before returning."""
     from filelock import FileLock
 
-    lines = "".join(
-        to_json({"format": FORMAT} | {name: value for name, value in record.items() if value is not None})
-        + "\n"
-        for record in records
-    ).encode(errors="replace")
+    lines = encoded(entries)
     with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         with _writing, FileLock(path.with_name(f".{path.name}.lock")):
             if file.seek(0, os.SEEK_END):
@@ -81,12 +83,20 @@ def records(path: Path) -> Iterator[Record]:
             yield record
 
 
+def is_attempt(record: Record) -> bool:
+    """False for attempt 0, which only notes an imported gate decision whose usage is booked with the summary."""
+    return record.get("attempt") != 0
+
+
 def read_ledger(path: PathLike) -> pd.DataFrame:
     """One row per attempt, from a ledger file or a trial's folder. What was not reported is missing."""
     path = Path(path).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"There is no ledger or trial at {str(path)!r} (looked from {Path.cwd()}).")
-    table = pd.DataFrame(list(records(path / "ledger.jsonl" if path.is_dir() else path)), columns=COLUMNS)
+    if path.is_dir() and not (path / "trial.json").exists():
+        raise FileNotFoundError(f"{path.name} is not a trial's folder: it has no trial.json.")
+    attempts = filter(is_attempt, records(path / "ledger.jsonl" if path.is_dir() else path))
+    table = pd.DataFrame(list(attempts), columns=COLUMNS)
     whole = dict.fromkeys([*TOKENS, "run", "attempt", "status", "concurrency"], "Int64")
     table = table.astype(whole | dict.fromkeys(["waited", "seconds", "server_seconds"], float))
     return table.assign(**{name: table[name].fillna("").astype(str) for name in ("error", "detail")})

@@ -60,14 +60,21 @@ def read_reply(content: bytes, sent: str) -> Record:
     return record | ({"error": error, "detail": detail} if error else {})
 
 
-def _fault(record: Record, refusal: object, sent: str) -> tuple[str, str]:
-    finish, counted = record["finish_reason"], record["prompt_tokens"]
-    if refusal or finish == "content_filter":
-        return "refused", str(refusal or "the server's content filter stopped the reply")
+def finish_fault(finish: str | None) -> tuple[str, str]:
+    """The error and detail that a finish reason stands for. Any but "stop" leaves a reply incomplete."""
+    if finish == "content_filter":
+        return "refused", "the server's content filter stopped the reply"
     if finish == "length":
         return "truncated reply", "cut at the length limit; raise max_tokens or the server's context window"
-    if finish != "stop":
-        return "incomplete reply", f"the finish reason is {finish!r}"
+    return ("", "") if finish == "stop" else ("incomplete reply", f"the finish reason is {finish!r}")
+
+
+def _fault(record: Record, refusal: object, sent: str) -> tuple[str, str]:
+    counted = record["prompt_tokens"]
+    if refusal:
+        return "refused", str(refusal)
+    if record["finish_reason"] != "stop":
+        return finish_fault(record["finish_reason"])
     if record["output"] is None:
         return "incomplete reply", "it has no content"
     if without_reasoning(record["output"]) is None:

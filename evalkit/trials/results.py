@@ -143,7 +143,7 @@ def _outcome(prompts: dict[str, Prompt], steps: History, last_call: Record) -> d
 
 def _effort(steps: History) -> dict[str, Any]:
     """Generation time is the last summary request's, if the model worked on it. A quick rejection is no speed."""
-    attempts = [record for records in steps.values() for record in records]
+    attempts = [record for records in steps.values() for record in records if ledger.is_attempt(record)]
     last = steps["summary"][-1] if steps["summary"] else {}
     spent = [record["seconds"] + record["waited"] for record in attempts if "waited" in record]
     stated = [record["end_to_end_seconds"] for record in attempts if "end_to_end_seconds" in record]

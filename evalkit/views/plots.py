@@ -7,12 +7,13 @@ import pandas as pd
 
 from evalkit.stats.summary import metric_values
 from evalkit.tables.columns import as_verdicts, require
+from evalkit.views.choice_plot import choice
 from evalkit.views.figures import BAD, GOOD, UNKNOWN, figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["error_types", "intervals", "score_by_verdict"]
+__all__ = ["choice", "error_types", "intervals", "score_by_verdict"]
 _MOST_POINTS = 3_000
 
 
