@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from evalkit.text.sentences import Span, clause_spans, cut_to_length, has_words, is_chinese, sentence_spans
 
-_LIST_MARK = re.compile(r"(?:[-*+•·>]+\s+|#+\s+|\(?\d{1,2}[.)](?:\s+|$)|[（(]?\d{1,2}[、）]|[一二三四五六七八九十]、)+")
+_LIST_MARK = re.compile(
+    r"(?:[-*+•·>]+\s+|#+\s+|\(?\d{1,2}[.)](?:\s+|$)|[（(]?\d{1,2}[、）]|[一二三四五六七八九十]、)+"
+)
 # What a chat model says about its summary claims nothing about the source.
 _LEAD_IN = re.compile(
     r"\W*(?:(?:sure|certainly|of course|okay|好的)\W*)?"
@@ -35,7 +37,9 @@ def passages(text: str, chinese: int, other: int) -> list[Span]:
     return [
         (first, last)
         for start, end in sentence_spans(text)
-        for first, last in cut_to_length(text, (start, end), chinese if is_chinese(text[start:end]) else other)
+        for first, last in cut_to_length(
+            text, (start, end), chinese if is_chinese(text[start:end]) else other
+        )
         if has_words(text[first:last])
     ]
 
