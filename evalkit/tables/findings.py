@@ -175,6 +175,7 @@ def corrected(found: pd.DataFrame, edits: PathLike = EDITS) -> pd.DataFrame:
     latest = {identity(edit): edit for edit in read_edits(edits)}
     if not latest:
         return found
+    attrs, found = found.attrs, found.reindex(columns=found.columns.union(_LAST, sort=False))
     keys = keys_of(found)
     known = {*keys, *(_examined(found) or [])}
     edited = {name[:3] for name in latest} & known
@@ -191,5 +192,5 @@ def corrected(found: pd.DataFrame, edits: PathLike = EDITS) -> pd.DataFrame:
             [result, pd.DataFrame(new).astype(found[KEYS].dtypes.to_dict())], ignore_index=True
         )
     result = _typed(result)
-    result.attrs = found.attrs
+    result.attrs = attrs
     return result

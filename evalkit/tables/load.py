@@ -56,7 +56,7 @@ def load(
     runs_given, samples = "run" in samples, as_samples(samples)
     if not runs_given:
         repeats = samples.loc[samples["run"] > 1, KEYS]
-        problems += [("duplicate", d, s, f"kept as run {r}") for d, s, r in repeats.to_numpy()]
+        problems += [("duplicate", id_text(d), s, f"kept as run {r}") for d, s, r in repeats.to_numpy()]
     tables = {role: _documents(given, role) for role, given in documents.items() if given is not None}
     if tables:
         samples = _attach(samples, tables, problems)

@@ -175,7 +175,10 @@ def _workbook(path: Path, known: set[str], sheet: str | None) -> pd.DataFrame:
             if sheet is not None and sheet not in book.sheet_names:
                 raise ValueError(f"there is no sheet {sheet!r}; found {book.sheet_names}.")
             sheets = {
-                name: [list(map(_cell_text, row)) for row in book.get_sheet_by_name(name).to_python(False)]
+                name: [
+                    list(map(_cell_text, row))
+                    for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                ]
                 for name in ([sheet] if sheet else book.sheet_names)
             }
     except (zipfile.BadZipFile, python_calamine.CalamineError) as error:
