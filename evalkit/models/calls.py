@@ -51,7 +51,6 @@ def make_calls(
         return {}
     from evalkit.models.client import connect
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     with connect(endpoint) as client:
         batch = _Batch(endpoint, client, prompt, path, clean)
         pool = ThreadPoolExecutor(endpoint.concurrency)

@@ -71,6 +71,7 @@ def ask_judge(endpoint: Endpoint, prompt: Prompt, items: Iterable[Mapping[str, A
     path, distinct = judge_ledger(endpoint), {call.id: call for call in calls}
     last = {record["call"]: record for record in ledger.records(path) if record["call"] in distinct}
     new = [call for call in distinct.values() if not _settled(last.get(call.id, {}))]
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)  # replies quote the user's texts
     last |= make_calls(endpoint, prompt, new, path, endpoint.redacted, last)
     return [Answer(*prompt.answer(last[call.id])) for call in calls]
 

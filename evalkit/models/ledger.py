@@ -45,7 +45,7 @@ def append(path: Path, entries: Iterable[Record]) -> None:
     from filelock import FileLock
 
     lines = encoded(entries)
-    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with path.open("a+b") as file:
         with _writing, FileLock(path.with_name(f".{path.name}.lock")):
             if file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)
@@ -83,6 +83,14 @@ def records(path: Path) -> Iterator[Record]:
             yield record
 
 
+def history(path: Path) -> dict[str, list[Record]]:
+    """Each call's attempts, by the call's id."""
+    attempts: dict[str, list[Record]] = {}
+    for record in records(path):
+        attempts.setdefault(record["call"], []).append(record)
+    return attempts
+
+
 def is_attempt(record: Record) -> bool:
     """False for attempt 0, which only notes an imported gate decision whose usage is booked with the summary."""
     return record.get("attempt") != 0
@@ -99,4 +107,4 @@ def read_ledger(path: PathLike) -> pd.DataFrame:
     table = pd.DataFrame(list(attempts), columns=COLUMNS)
     whole = dict.fromkeys([*TOKENS, "run", "attempt", "status", "concurrency"], "Int64")
     table = table.astype(whole | dict.fromkeys(["waited", "seconds", "server_seconds"], float))
-    return table.assign(**{name: table[name].fillna("").astype(str) for name in ("error", "detail")})
+    return table.assign(**{name: table[name].astype("str").fillna("") for name in ("error", "detail")})

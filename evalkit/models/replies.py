@@ -147,6 +147,8 @@ def schema_validator(schema: Mapping[str, Any]) -> Any:
     """A checker for replies. It never fetches a `$ref`."""
     import jsonschema
     from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
 
     kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     try:
@@ -155,4 +157,11 @@ def schema_validator(schema: Mapping[str, Any]) -> Any:
         raise ValueError(
             f"The schema is not valid JSON Schema at {error.json_path}: {error.message}."
         ) from None
+    for target in re.findall(r'"\$(?:dynamicRef|ref)": "([^"]*)"', to_json(schema)):
+        try:
+            Registry().resolver_with_root(DRAFT202012.create_resource(schema)).lookup(target)
+        except Unresolvable:
+            raise ValueError(
+                f"The schema refers to {target!r}, which is not in it. Put that part under $defs."
+            ) from None
     return kind(schema, registry=Registry())

@@ -51,7 +51,8 @@ def load_prices(prices: Prices) -> pd.DataFrame:
         prices = pd.DataFrame(listed, dtype=object, columns=None if listed else ["model", "input", "output"])
     table = read_table(prices, _ROLES)
     require(table, ["model", "input", "output"], "prices (per million tokens)")
-    rows, currencies = {}, set()
+    rows: dict[str, list[float | None]] = {}
+    currencies = set()
     for number, cells in enumerate(zip(*(texts(table, role) for role in _ROLES), strict=True), 1):
         given = {role: (text or "").strip() for role, text in zip(_ROLES, cells, strict=True)}
         if not (model := given["model"]):

@@ -68,7 +68,7 @@ def freeze(
         if prompt.schema is not None:
             content[f"{step}-schema.json"] = files.json_bytes(prompt.schema)
         described[step] = {"name": prompt.name, "version": prompt.version}
-    manifest = {"format": files.FORMAT, "date": datetime.now(UTC).isoformat(timespec="seconds")}
+    manifest: Manifest = {"format": files.FORMAT, "date": datetime.now(UTC).isoformat(timespec="seconds")}
     manifest |= redact_values(settings, clean) | {"budget": budget, "prompts": described}
     manifest |= {"files": {name: sha256(text) for name, text in content.items()}, "documents": []}
     for entry, text in _documents(documents, clean, budget):
@@ -161,17 +161,15 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
         "category": "category",
         "reusable": "reusable label",
     }
-    differing = {
-        name: label
-        for name in before
-        if name in after
-        and (label := next((label for f, label in labels.items() if before[name][f] != after[name][f]), None))
-    }
+    differing: dict[str, str] = {}
+    for field, label in labels.items():  # a document is named once, for its weightiest change
+        for name in before:
+            if name in after and before[name][field] != after[name][field]:
+                differing.setdefault(name, label)
     # Rules that differ change nothing by themselves, so a trial can be resumed after an upgrade.
     if "text" in differing.values() and old["files"][files.RULES] != new["files"][files.RULES]:
         yield "the redaction rules"
-    ranked = sorted(differing.items(), key=lambda change: change[1] != "text")
-    yield from (f"the {label} of document {name!r}" for name, label in ranked)
+    yield from (f"the {label} of document {name!r}" for name, label in differing.items())
 
 
 def store(folder: Path, frozen: Frozen) -> Manifest:

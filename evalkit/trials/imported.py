@@ -139,17 +139,13 @@ def _documents(log: pd.DataFrame, documents: Table | None) -> pd.DataFrame:
 
 def _records(log: pd.DataFrame, clean: Clean) -> Iterator[ledger.Record]:
     """The ledger's records, with each call's attempts in order."""
-    numbered = [
-        (
-            *(
-                int(amount(row.get(name, 1), f"The {name} in data row {at}", True) or 0)
-                for name in ("run", "attempt")
-            ),
-            at,
-            row,
-        )
-        for at, row in enumerate(log.astype(object).where(log.notna(), None).to_dict("records"), 1)
-    ]
+    numbered = []
+    for at, row in enumerate(log.astype(object).where(log.notna(), None).to_dict("records"), 1):
+        run = amount(row["run"], f"The run in data row {at}", whole=True)
+        attempt = amount(row.get("attempt"), f"The attempt in data row {at}", whole=True)
+        if run is None:
+            raise ValueError(f"Data row {at} has no run. Fill it in, or drop the column.")
+        numbered.append((int(run), attempt or 0, at, row))
     from_zero, seen = min(run for run, *_ in numbered) == 0, Counter[Any]()
     for run, attempt, at, row in sorted(numbered, key=lambda entry: entry[1]):
         key = clean(row["doc_id"]).text, clean(row["system"]).text, run + from_zero
@@ -160,25 +156,19 @@ def _records(log: pd.DataFrame, clean: Clean) -> Iterator[ledger.Record]:
             )
         named = dict(zip(KEYS, key, strict=True)) | {"model": key[1], "imported": True}
         record = redact_values(_attempt(row, f"in data row {at}"), clean)
-        if "gate" in row and (seen[key] == 1 or row["gate"] is False):
-            decision = {"status": 200, "output": to_json({"reusable": row["gate"]})}
-            if row["gate"] is None:
-                raise ValueError(f"Data row {at} has no gate decision. Fill it in, or drop the column.")
-            # The application reports one usage and time for the sample; a decision alone is not an attempt.
-            spent = (
-                {k: v for k, v in record.items() if k not in ("error", "detail")}
-                if not row["gate"]
-                else {"attempt": 0}
-            )
-            yield {"call": call_id("gate", *key), "step": "gate", **named, "attempt": 1, **spent, **decision}
-        if row.get("gate") is not False:
-            yield {
-                "call": call_id("summary", *key),
-                "step": "summary",
-                **named,
-                "attempt": seen[key],
-                **record,
-            }
+        steps = _steps(row["gate"], record, at) if "gate" in row else {"summary": record}
+        for step, fields in steps.items():
+            yield {"call": call_id(step, *key), "step": step, **named, "attempt": seen[key], **fields}
+
+
+def _steps(kept: bool | None, record: ledger.Record, row: int) -> dict[str, ledger.Record]:
+    """A row has one usage and time, which go to the last step that it reached."""
+    if kept is None:
+        if "detail" not in record:
+            raise ValueError(f"Data row {row} has neither a gate decision nor an error. Fill one in.")
+        return {"gate": record}
+    decision = {"status": 200, "output": to_json({"reusable": kept}), "error": None, "detail": None}
+    return {"gate": decision | {"attempt": 0}, "summary": record} if kept else {"gate": record | decision}
 
 
 def _attempt(row: dict[str, Any], where: str) -> ledger.Record:
@@ -198,7 +188,7 @@ def _attempt(row: dict[str, Any], where: str) -> ledger.Record:
             raise ValueError(f"The call {where} ends before it starts, or only one of its times has a zone.")
         generation = (ended - started).total_seconds() if generation is None else generation
     output = None if row["candidate"] is None else str(row["candidate"])
-    record = {
+    record: ledger.Record = {
         "started": started and started.isoformat(),
         "ended": ended and ended.isoformat(),
         "seconds": generation,

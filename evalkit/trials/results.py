@@ -1,6 +1,5 @@
 """A trial's folder as samples. Reading one calls nothing and writes nothing."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -39,14 +38,6 @@ def call_id(step: str, doc_id: str, system: str, run: int) -> str:
     return to_json([step, doc_id, system, run])
 
 
-def read_history(folder: Path) -> History:
-    """Every call's attempts."""
-    history: History = defaultdict(list)
-    for record in ledger.records(folder / files.LEDGER):
-        history[record["call"]].append(record)
-    return dict(history)
-
-
 def gate_decision(gate: Prompt, attempts: list[Record]) -> tuple[bool | None, str]:
     """Whether the gate lets a document through, or None and why it did not decide."""
     value, reason = gate.answer(attempts[-1]) if attempts else (None, "")
@@ -74,7 +65,7 @@ def load_trial(folder: PathLike) -> pd.DataFrame:
     """
     folder = Path(folder).expanduser()
     frozen = files.manifest(folder)
-    content, history = files.frozen_files(folder, frozen), read_history(folder)
+    content, history = files.frozen_files(folder, frozen), ledger.history(folder / files.LEDGER)
     prompts = {step: files.frozen_prompt(frozen, content, step) for step in frozen["prompts"]}
     ended = sorted(
         (attempts[-1] for attempts in history.values()), key=lambda record: record.get("ended", "")

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from evalkit.models import ledger
 from evalkit.models.calls import Call, answered, make_calls
 from evalkit.models.endpoint import Endpoint
 from evalkit.models.prompts import Prompt
@@ -18,7 +19,7 @@ from evalkit.trials import folder as files
 from evalkit.trials.folder import Manifest
 from evalkit.trials.freeze import Clean, Frozen, as_documents, freeze, reconcile, store
 from evalkit.trials.notes import GATE
-from evalkit.trials.results import History, call_id, gate_decision, load_trial, read_history, samples_table
+from evalkit.trials.results import History, call_id, gate_decision, load_trial, samples_table
 
 MAX_SAMPLES = 1_000_000
 _REJECTED = (400, 413, 422)  # the request itself is at fault, and a rerun would send the same one
@@ -68,7 +69,7 @@ def run_models(
         table, prompts, rules, clean, budget, application_commit=commit, repeats=repeats, models=models
     )
 
-    stored, history = reconcile(folder, frozen.manifest), read_history(folder)
+    stored, history = reconcile(folder, frozen.manifest), ledger.history(folder / files.LEDGER)
     waiting = [e for e in endpoints if any(_pending(frozen, e, prompts, step, history) for step in prompts)]
     if stored is None or waiting or files.LEDGER not in files.listed_sums(folder):
         for endpoint in waiting:
@@ -145,7 +146,7 @@ def _pending(
 
 def _run(folder: Path, frozen: Frozen, endpoint: Endpoint, prompts: dict[str, Prompt], clean: Clean) -> None:
     for step, prompt in prompts.items():
-        history = read_history(folder)
+        history = ledger.history(folder / files.LEDGER)
         calls = _pending(frozen, endpoint, prompts, step, history)
         earlier = {name: attempts[-1] for name, attempts in history.items()}
         made = make_calls(endpoint, prompt, calls, folder / files.LEDGER, clean, earlier)

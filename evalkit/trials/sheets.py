@@ -185,7 +185,7 @@ def _fields(candidate: str, asked: list[str]) -> dict[str, str]:
 
 def _laid_out(value: Any) -> str:
     if isinstance(value, list):
-        return "\n".join(f"• {_laid_out(item)}" for item in value)
+        return "\n".join(f"{number}. {_laid_out(item)}" for number, item in enumerate(value, 1))
     if isinstance(value, dict):
         return "\n".join(f"{name}: {_laid_out(value[name])}" for name in sorted(value))
     return value.strip() if isinstance(value, str) else to_json(value)

@@ -66,7 +66,10 @@ def _field(work: Review, item: str, field: str) -> str:
     if problem := quote_problem(entry, output, transcript):
         marks += " " + badge(problem, RED)
     shown = f'<div style="{TEXT}">{escape(output)}</div>' if output else note("(empty)")
-    return f'<div style="line-height:1.4;margin-top:6px"><b>{escape(field)}</b> {marks}{note(work.items["questions"][field])}{shown}</div>'
+    question = note(work.items["questions"][field])
+    return (
+        f'<div style="line-height:1.4;margin-top:6px"><b>{escape(field)}</b> {marks}{question}{shown}</div>'
+    )
 
 
 def _fields(work: Review, item: str) -> str:
