@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -10,10 +9,9 @@ import uuid
 
 import nbformat
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 class Lab:
@@ -57,17 +55,6 @@ class Lab:
             self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             self.page.close()
             self.page = None
-
-
-@pytest.fixture(scope="module")  # Playwright keeps an event loop running, which other tests must not meet
-def chromium():
-    program = os.environ.get("EVALKIT_CHROMIUM") or next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if not program:
-        pytest.skip("no Chromium on PATH or in EVALKIT_CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture(scope="session")
