@@ -33,9 +33,11 @@ def read_text(path: PathLike) -> str:
     _check_size(Path(path).stat().st_size, path)
     encodings = ["utf_8", "utf_16", "gb18030", "cp1252"]
     raw = Path(path).read_bytes()
-    text = charset_normalizer.from_bytes(
+    found = charset_normalizer.from_bytes(
         raw, cp_isolation=encodings, threshold=1, preemptive_behaviour=False
-    ).best()
+    )
+    # Valid UTF-8 is UTF-8, though a few accents in it can look likelier as GBK.
+    text = next((m for m in found if m.encoding == "utf_8" and b"\n\0" not in raw), found.best())
     if text is None:
         raise ValueError(f"{Path(path).name} is not text in UTF-8, UTF-16 or GBK. Save it as UTF-8.")
     return str(text)
