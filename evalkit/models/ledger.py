@@ -16,7 +16,18 @@ FORMAT = 1
 Record = dict[str, Any]
 TOKENS = ["prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens"]
 COLUMNS = [
-    *["call", "step", "doc_id", "system", "run", "attempt", "base_url", "model", "served_model"],
+    *[
+        "call",
+        "step",
+        "doc_id",
+        "system",
+        "run",
+        "attempt",
+        "input_sha256",
+        "base_url",
+        "model",
+        "served_model",
+    ],
     *[
         "started",
         "ended",

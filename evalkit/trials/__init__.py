@@ -11,7 +11,8 @@ from evalkit.trials.imported import import_run
 from evalkit.trials.measures import choice, differences, side_by_side
 from evalkit.trials.notes import GATE, NOTE, check_notes, trace_notes
 from evalkit.trials.results import inputs, load_trial, score_gate
-from evalkit.trials.reviews import agreement, disagreements, load_reviews, unblind
+from evalkit.trials.reviews import load_reviews
+from evalkit.trials.rulings import agreement, disagreements, unblind
 from evalkit.trials.sheets import QUESTIONS, review_sheets
 
 __all__ = [

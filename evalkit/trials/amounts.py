@@ -13,7 +13,13 @@ _ONE_GROUP = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _UNKNOWN = {"", "-", "–", "—", "n/a", "na", "nan", "null", "none", "unknown", "未知", "无"}
 
 
-def amount(value: object, where: str, whole: bool = False) -> float | None:
+def has_decimal_commas(cells: pd.DataFrame) -> bool:
+    """Whether some number shows that this table's commas are decimal marks, which settles 1,125 and 1.125."""
+    typed = (re.sub(r"[^\d.,]", "", cell) for cell in cells.to_numpy().ravel() if isinstance(cell, str))
+    return any(map(_DECIMAL_COMMA.fullmatch, typed))
+
+
+def amount(value: object, where: str, whole: bool = False, decimal_commas: bool = False) -> float | None:
     """A number that is not negative, or None for a blank. `where` names the cell in a message."""
     if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
         return None
@@ -26,6 +32,8 @@ def amount(value: object, where: str, whole: bool = False) -> float | None:
         and (_ONE_GROUP.fullmatch(text) or re.fullmatch(r"\d{1,3}(\.\d{3}){2,}", text))
     ):
         text = re.sub("[,.]", "", text)
+    elif decimal_commas and isinstance(value, str) and _ONE_GROUP.fullmatch(text):
+        text = text.replace(".", "").replace(",", ".")
     elif _THOUSANDS.fullmatch(text):
         text = text.replace(",", "")
     elif _DECIMAL_COMMA.fullmatch(text):

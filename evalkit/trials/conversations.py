@@ -125,7 +125,11 @@ def _document(table: pd.DataFrame, about: pd.DataFrame, name: str) -> dict[str, 
     if (unspoken := blank(table["role"])).any():
         raise ValueError(f"message {table.index[unspoken][0] + 1} has no role. Say who wrote it.")
     said = zip(map(str, table["role"]), map(_text, table["content"]), strict=True)
-    messages = [{"role": _SPEAKERS.get(plain_name(r), r.strip().title()), "content": t} for r, t in said if t]
+    messages = [
+        {"role": _SPEAKERS.get(plain_name(r).rstrip(".:"), r.strip().title()), "content": t}
+        for r, t in said
+        if t
+    ]
     if not messages:
         raise ValueError("no message holds any text.")
     given = {c: next(iter(about[c][~blank(about[c])]), None) if c in about else None for c in DOCUMENT_ROLES}

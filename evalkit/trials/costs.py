@@ -12,7 +12,7 @@ from evalkit.models.ledger import read_ledger
 from evalkit.tables.columns import Roles, plain_name, require
 from evalkit.tables.read import Table, read_table
 from evalkit.tables.samples import KEYS, digest, score_table, signature, texts
-from evalkit.trials.amounts import amount
+from evalkit.trials.amounts import amount, has_decimal_commas
 
 Prices = Table | Mapping[str, Mapping[str, Any]]
 _RATES = ["input", "cached_input", "output"]
@@ -52,7 +52,7 @@ def load_prices(prices: Prices) -> pd.DataFrame:
     table = read_table(prices, _ROLES)
     require(table, ["model", "input", "output"], "prices (per million tokens)")
     rows: dict[str, list[float | None]] = {}
-    currencies = set()
+    currencies, commas = set(), has_decimal_commas(table[table.columns.intersection(_RATES)])
     for number, cells in enumerate(zip(*(texts(table, role) for role in _ROLES), strict=True), 1):
         given = {role: (text or "").strip() for role, text in zip(_ROLES, cells, strict=True)}
         if not (model := given["model"]):
@@ -62,8 +62,8 @@ def load_prices(prices: Prices) -> pd.DataFrame:
         rates = []
         for rate in _RATES:
             typed = unicodedata.normalize("NFKC", given[rate])
-            currencies |= {*_SIGN.findall(typed), given["currency"]}
-            value = amount(_SIGN.sub("", typed), f"The {rate} price of {model}")
+            currencies |= {*_SIGN.findall(typed), plain_name(given["currency"]).rstrip(".")}
+            value = amount(_SIGN.sub("", typed), f"The {rate} price of {model}", decimal_commas=commas)
             rates.append(None if value is None else value * (1e6 / per))
         if rows.setdefault(model, rates) != rates:
             raise ValueError(f"The prices list {model!r} twice, with different figures. Keep one row.")

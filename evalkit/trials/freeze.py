@@ -167,7 +167,12 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
             if name in after and before[name][field] != after[name][field]:
                 differing.setdefault(name, label)
     # Rules that differ change nothing by themselves, so a trial can be resumed after an upgrade.
-    if "text" in differing.values() and old["files"][files.RULES] != new["files"][files.RULES]:
+    same_raw = (
+        before[name]["raw_sha256"] == after[name]["raw_sha256"]
+        for name in differing
+        if differing[name] == "text"
+    )
+    if any(same_raw) and old["files"][files.RULES] != new["files"][files.RULES]:
         yield "the redaction rules"
     yield from (f"the {label} of document {name!r}" for name, label in differing.items())
 

@@ -19,7 +19,7 @@ from evalkit.tables.read import PathLike, Table, read_table
 from evalkit.tables.samples import KEYS, as_samples, texts
 from evalkit.tables.write import to_json, write_bytes
 from evalkit.trials import folder as files
-from evalkit.trials.amounts import amount
+from evalkit.trials.amounts import amount, has_decimal_commas
 from evalkit.trials.conversations import DOCUMENT_ROLES
 from evalkit.trials.freeze import Clean, as_documents, freeze, store
 from evalkit.trials.results import COLUMNS, call_id, load_trial
@@ -101,6 +101,11 @@ def _read(table: Table, columns: Mapping[str, str] | None) -> pd.DataFrame:
             f"Column {unclear[0]!r} may be the model's time or the whole job's. Say which, and its unit, with "
             f"columns={{'generation_seconds': {unclear[0]!r}}}, or generation_ms, end_to_end_seconds or end_to_end_ms."
         )
+    commas = has_decimal_commas(log[list(timed)])
+    for name in sorted(timed):
+        log[name] = [
+            amount(v, f"{name} in data row {at}", False, commas) for at, v in enumerate(log[name], 1)
+        ]
     for key in log.columns.intersection(KEYS):
         log[key] = [(text or "").strip() for text in texts(log, key)]
         if (empty := log[key] == "").any():
@@ -176,9 +181,7 @@ def _attempt(row: dict[str, Any], where: str) -> ledger.Record:
         return "" if row.get(name) is None else str(row[name]).strip()
 
     def seconds(name: str) -> float | None:
-        exact, ms = (
-            amount(row.get(column), f"{column} {where}") for column in (f"{name}_seconds", f"{name}_ms")
-        )
+        exact, ms = row.get(f"{name}_seconds"), row.get(f"{name}_ms")
         return exact if exact is not None else None if ms is None else ms / 1000
 
     started, ended = (_moment(text(name), f"{name} {where}") for name in ("started", "ended"))

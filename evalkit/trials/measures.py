@@ -1,5 +1,6 @@
 """Quality, failures, latency and cost side by side. They are never added up: their weights are the user's."""
 
+import re
 from itertools import combinations
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from evalkit.stats.summary import compare, summarize
 from evalkit.tables.columns import require
 from evalkit.tables.samples import KEYS, as_samples
+from evalkit.trials.sheets import gate_only
 
 # measure -> its column, and the quantile that sums it up (None: the mean)
 _MEASURES = {
@@ -20,6 +22,12 @@ _MEASURES = {
     "median end-to-end seconds": ("end_to_end_seconds", 0.5),
     "95th percentile end-to-end seconds": ("end_to_end_seconds", 0.95),
     "cost per 1,000 samples": ("cost_per_1000", None),
+}
+_HIGHER = {"quality": "scores higher", "gate_correct": "is right more often", "failed": "fails more often"}
+_HIGHER |= {
+    "generation_seconds": "is slower",
+    "end_to_end_seconds": "is slower",
+    "cost_per_1000": "costs more",
 }
 _ALWAYS = ("quality", "failed", "generation_seconds", "cost_per_1000")
 _LABELS = {column: name.removeprefix("median ") for name, (column, _) in reversed(_MEASURES.items())}
@@ -60,6 +68,8 @@ def differences(table: pd.DataFrame, quality: str = "quality", seed: int = 0) ->
         )
     result = pd.concat(pairs, ignore_index=True).rename(columns={"metric": "measure"})
     result["conclusion"] = result["conclusion"].mask(result["documents"] == 0, "no paired figures")
+    said = zip(result["conclusion"], result["measure"], strict=True)
+    result["conclusion"] = [re.sub("is higher$", _HIGHER[column], text) for text, column in said]
     return result.assign(measure=result["measure"].map(_LABELS))
 
 
@@ -104,8 +114,15 @@ def _note(column: str, samples: pd.DataFrame, own: pd.DataFrame) -> str:
     """What a figure leaves out, or is made of."""
     failed, not_run = own["failed"].fillna(False).to_numpy(bool), own["failed"].isna().to_numpy()
     if column == "quality":
-        causes = [failed, not_run, samples["candidate"].isna(), own["quality"].isna()]
-        left_out = _counts(pd.Series(np.select(causes, ["failed", "not run", "gated out", "not scored"], "")))
+        unscored = own["quality"].isna()
+        causes = [failed, not_run, samples["candidate"].isna(), unscored & gate_only(samples), unscored]
+        left_out = _counts(
+            pd.Series(
+                np.select(
+                    causes, ["failed", "not run", "gated out", "with nothing reusable", "not scored"], ""
+                )
+            )
+        )
         return left_out and f"without {left_out}"
     if column == "failed":
         kinds = samples.get("failure", pd.Series("no output", samples.index)).where(failed, "")
@@ -128,13 +145,8 @@ def side_by_side(figures: pd.DataFrame) -> pd.DataFrame:
     require(figures, [*_COLUMNS, "note", "verdict"], "result of choice")
     rows: dict[str, dict[str, Any]] = {}
     for row in figures.itertuples():
-        style = (
-            ".0%"
-            if row.measure in ("failure rate", "gate accuracy")
-            else ".2f"
-            if not 0 < row.value < 0.1
-            else ".2g"
-        )
+        small = row.measure != "quality" and 0 < row.value < 0.1
+        style = ".0%" if row.measure in ("failure rate", "gate accuracy") else ".2g" if small else ".2f"
         lines = [] if pd.isna(row.value) else [f"{row.value:{style}} on {row.counted:,} of {row.total:,}"]
         for label, low, high in (
             ("95% interval", row.low, row.high),

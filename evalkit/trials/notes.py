@@ -30,6 +30,7 @@ _FILLERS = set(
 )
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|without)\b|n['’]t\b|[不没未无别勿]", re.IGNORECASE)
 _FENCE = re.compile(r"\A\s*```[\w+#-]*[ \t]*\n|\n```\s*\Z")
+_LIST_MARK = re.compile(r"\A\s*(?:[-*•]\s|\d{1,2}(?:[.)]\s|、))")
 _COLUMNS = ["verdict", "support", "evidence", "evidence_start", "evidence_end", "repeats"]
 
 
@@ -122,8 +123,9 @@ def _find_code(code: str, source: str) -> Span | None:
 
 def _findings(note: dict[str, Any], source: str) -> list[dict[str, Any]]:
     rows = []
-    for text, repeats in zip(note["key_conclusions"], _repeats(note["key_conclusions"]), strict=True):
-        span, share, why = _place(text, source)
+    claims = [_LIST_MARK.sub("", text) for text in note["key_conclusions"]]
+    for text, claim, repeats in zip(note["key_conclusions"], claims, _repeats(claims), strict=True):
+        span, share, why = _place(claim, source)
         rows.append(
             {
                 "kind": "conclusion",

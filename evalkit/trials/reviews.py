@@ -1,21 +1,19 @@
-"""Reading graded sheets: checked quotes, agreement, adjudication, and only then the models' names."""
+"""Reading what reviewers wrote, on a sheet or in the widget, and checking their quotes."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from evalkit.stats.agreement import agreement_figures
 from evalkit.tables.columns import Roles, plain_name, require
 from evalkit.tables.findings import read_edits, record_edit
 from evalkit.tables.read import PathLike, Table, read_table
-from evalkit.tables.samples import KEYS, as_samples, score_table, signature, texts, unique_keys
+from evalkit.tables.samples import texts
 from evalkit.text.locate import locate
 from evalkit.text.sentences import has_words
-from evalkit.trials.folder import read_versioned
-from evalkit.trials.sheets import Items, cell, fingerprint, order, read_items
+from evalkit.trials.sheets import Items, order, read_items
 
 POINTS = {"meets": 1.0, "partly meets": 0.5, "does not meet": 0.0}
 NOT_FOUND, NO_QUOTE = "quote not in the transcript", "no quote"
@@ -33,7 +31,7 @@ _ROLES: Roles = {
     "comment": ["comments", "note", "备注"],
 }
 _SHEETS = (".xlsx", ".csv", ".tsv", ".txt")
-_COLUMNS = [
+COLUMNS = [
     "reviewer",
     "item",
     "field",
@@ -47,7 +45,7 @@ _COLUMNS = [
 ]
 Entry = dict[str, str]  # grade, quote and comment
 Entries = dict[tuple[str, str], Entry]  # by item and field
-_EMPTY: Entry = {"grade": "", "quote": "", "comment": ""}
+EMPTY: Entry = {"grade": "", "quote": "", "comment": ""}
 
 
 def as_grade(typed: str) -> str:
@@ -70,7 +68,7 @@ def quote_problem(entry: Mapping[str, str], output: str, transcript: str, requir
     return NO_QUOTE if required and entry["grade"] != "does not meet" and output.strip() else ""
 
 
-def _read_sheet(sheet: Table, known: Mapping[tuple[str, str], Any], entries: Entries) -> None:
+def read_sheet(sheet: Table, known: Mapping[tuple[str, str], Any], entries: Entries) -> None:
     """Add a sheet's filled rows to `entries`."""
     name = "the table" if isinstance(sheet, pd.DataFrame) else Path(sheet).name
     table = read_table(sheet, _ROLES)
@@ -82,14 +80,14 @@ def _read_sheet(sheet: Table, known: Mapping[tuple[str, str], Any], entries: Ent
         if not (grade or quote or comment):
             continue
         try:
-            if (place := spelt.get((plain_name(item), plain_name(field)))) is None:
+            if (place := spelt.get((plain_name(item), plain_name(field).rstrip(".")))) is None:
                 raise ValueError("it is not part of this review. Is the sheet from another one?")
             entry = {"grade": as_grade(grade), "quote": quote, "comment": comment}
-            if (earlier := entries.get(place, _EMPTY)["grade"]) and grade and earlier != entry["grade"]:
+            if (earlier := entries.get(place, EMPTY)["grade"]) and grade and earlier != entry["grade"]:
                 raise ValueError(f"it is graded {entry['grade']!r} here and {earlier!r} elsewhere. Keep one.")
         except ValueError as error:
             raise ValueError(f"{name}, item {item!r}, field {field!r}: {error}") from None
-        entries[place] = {part: text or entries.get(place, _EMPTY)[part] for part, text in entry.items()}
+        entries[place] = {part: text or entries.get(place, EMPTY)[part] for part, text in entry.items()}
 
 
 def _sheets_of(folder: Path, reviewer: str) -> list[Path]:
@@ -112,17 +110,17 @@ class Review:
         self._on_sheet: Entries = {}
         known = dict.fromkeys((item, field) for item in self.order for field in items["questions"])
         for sheet in _sheets_of(folder, reviewer):
-            _read_sheet(sheet, known, self._on_sheet)
-        self.entries = {place: self._on_sheet.get(place, _EMPTY) for place in known}
+            read_sheet(sheet, known, self._on_sheet)
+        self.entries = {place: self._on_sheet.get(place, EMPTY) for place in known}
         for edit in read_edits(self.path):
             place = edit["item"], edit["field"]
             if place in known and edit["replaces"] == self._sheet_state(place):
-                self.entries[place] = {part: edit[part] for part in _EMPTY} | {
+                self.entries[place] = {part: edit[part] for part in EMPTY} | {
                     "grade": as_grade(edit["grade"])
                 }
 
     def _sheet_state(self, place: tuple[str, str]) -> str:
-        return "\n".join(self._on_sheet.get(place, _EMPTY).values()).strip()
+        return "\n".join(self._on_sheet.get(place, EMPTY).values()).strip()
 
     def texts(self, item: str, field: str) -> tuple[str, str]:
         """The output under review, and its transcript."""
@@ -169,110 +167,4 @@ def load_reviews(folder: PathLike, require_quotes: bool = True) -> pd.DataFrame:
         logging.getLogger("evalkit").warning(
             "Not read: %s. A sheet must be called REVIEWER.xlsx or .csv.", unread
         )
-    return pd.DataFrame(rows, columns=_COLUMNS).astype({"points": float})
-
-
-def _complete(reviews: pd.DataFrame) -> pd.DataFrame:
-    """Reviews from any table that has a reviewer, an item, a field and a typed grade."""
-    require(reviews, ["reviewer", "item", "field", "grade"], "reviews")
-    if (twice := reviews.duplicated(["reviewer", "item", "field"])).any():
-        raise ValueError(
-            f"{reviews[twice].iloc[0]['reviewer']} grades one field of an item twice. Keep one row."
-        )
-    filled = {name: [text or "" for text in texts(reviews, name)] for name in _COLUMNS if name != "points"}
-    filled["grade"] = list(map(as_grade, filled["grade"]))
-    return pd.DataFrame(filled, dtype=object).assign(
-        points=[POINTS.get(g, float("nan")) for g in filled["grade"]]
-    )
-
-
-def agreement(reviews: pd.DataFrame) -> pd.DataFrame:
-    """One row per field and one for all: the share of equal grades, linear weighted kappa and ordinal alpha."""
-    reviews = _complete(reviews)
-    grades = reviews.pivot(index=["field", "item"], columns="reviewer", values="points")
-    groups = {field: grades.loc[field] for field in reviews["field"].unique()} | {"all fields": grades}
-    return pd.DataFrame([{"field": field} | agreement_figures(group) for field, group in groups.items()])
-
-
-def _by_place(reviews: pd.DataFrame) -> Iterator[tuple[tuple[str, str], list[dict[str, Any]], str]]:
-    """Each field of each item, its reviews, and why they do not settle it ("" if they do)."""
-    places: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for row in _complete(reviews).to_dict("records"):
-        places.setdefault((row["item"], row["field"]), []).append(row)
-    for place, rows in places.items():
-        grades = {row["grade"] for row in rows} - {""}
-        causes = ["grades differ"] * (len(grades) > 1) + [
-            f"{r['reviewer']}: {r['problem']}" for r in rows if r["problem"]
-        ]
-        yield place, rows, "; ".join(causes) if grades else "not graded"
-
-
-def disagreements(reviews: pd.DataFrame) -> pd.DataFrame:
-    """One row per field of an item that needs a ruling, still blind, with empty `grade` and `quote` columns.
-
-    Save it as a sheet, have it filled in from the transcript, and give that file to `unblind`.
-    """
-    listed = []
-    for (item, field), rows, why in _by_place(reviews):
-        if why and why != "not graded":
-            said = [
-                " · ".join(filter(None, [f"{r['reviewer']}: {r['grade']}", r["quote"], r["comment"]]))
-                for r in rows
-                if r["grade"]
-            ]
-            shown = cell(rows[0]["transcript"]), cell(rows[0]["output"]), "\n".join(said)
-            listed.append((item, field, why, *shown, "", "", ""))
-    return pd.DataFrame(listed, columns=["item", "field", "why", "transcript", "output", "reviews", *_EMPTY])
-
-
-def _settled(
-    reviews: pd.DataFrame, adjudication: Table | None
-) -> dict[str, dict[str, tuple[float | None, str]]]:
-    """For each item and field, its points and "", or None and why it has none."""
-    places = {place: (rows, why) for place, rows, why in _by_place(reviews)}
-    rulings: Entries = {}
-    if adjudication is not None:
-        _read_sheet(adjudication, places, rulings)
-    settled: dict[str, dict[str, tuple[float | None, str]]] = {}
-    for (item, field), (rows, why) in places.items():
-        grade = max(row["grade"] for row in rows)
-        if (ruling := rulings.get((item, field), _EMPTY))["grade"]:
-            required = any(row["quote"] for row in rows)
-            problem = quote_problem(ruling, rows[0]["output"], rows[0]["transcript"], required)
-            grade, why = ruling["grade"], problem and f"adjudication: {problem}"
-        settled.setdefault(item, {})[field] = (None, why) if why else (POINTS[grade], "")
-    return settled
-
-
-def unblind(
-    samples: pd.DataFrame, reviews: pd.DataFrame, key: PathLike, adjudication: Table | None = None
-) -> pd.DataFrame:
-    """One row per sample: each field's points (as `grade_title`), their mean (`quality`), and `acceptable`.
-
-    `acceptable` says that no field got "does not meet". A sample that failed, was gated out, or has a field
-    that is not settled has no quality, and a reason.
-    """
-    samples, secret = as_samples(samples), read_versioned(Path(key).expanduser(), "review key")["items"]
-    settled, rows = _settled(reviews, adjudication), []
-    if strangers := sorted(settled.keys() - secret.keys()):
-        raise ValueError(f"The key does not list item {strangers[0]!r}. It belongs to another review.")
-    items = {tuple(entry[name] for name in KEYS): item for item, entry in secret.items()}
-    fields = list(dict.fromkeys(field for graded in settled.values() for field in graded))
-    for keys, candidate, cause in zip(
-        unique_keys(samples), texts(samples, "candidate"), texts(samples, "reason"), strict=True
-    ):
-        item, graded, reason = items.get(keys, ""), {}, "not reviewed"
-        if candidate is None:
-            reason = cause or "absent output"
-        elif item in settled and secret[item]["sha256"] != fingerprint(candidate):
-            reason = "the output has changed since it was reviewed"
-        elif item in settled:
-            graded = {field: settled[item].get(field, (None, "not graded")) for field in fields}
-            reason = "; ".join(f"{field}: {why}" for field, (_, why) in graded.items() if why)
-        rows.append({field: points for field, (points, _) in graded.items()} | {"reason": reason})
-    table = pd.DataFrame(rows, index=samples.index, columns=[*fields, "reason"])
-    points, scored = table[fields].astype(float), table["reason"] == ""
-    columns = {f"grade_{field}": points[field] for field in fields}
-    columns["quality"] = points.mean(axis=1).where(scored)
-    columns["acceptable"] = (points > 0).all(axis=1).astype("boolean").where(scored)
-    return score_table(samples, columns, table["reason"], signature("review", 1, fields="+".join(fields)))
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"points": float})

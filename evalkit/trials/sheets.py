@@ -10,6 +10,7 @@ import pandas as pd
 
 from evalkit.models.prompts import sha256
 from evalkit.models.redaction import Redact, redacted, redaction_rules
+from evalkit.tables.columns import as_verdicts
 from evalkit.tables.read import PathLike
 from evalkit.tables.samples import KEYS, Key, as_samples, texts, unique_keys
 from evalkit.tables.write import table_bytes, to_json, write_bytes
@@ -48,8 +49,9 @@ def review_sheets(
 ) -> pd.DataFrame:
     """Write one XLSX sheet per reviewer into `folder`, and the key to the file `key`. One row per sheet.
 
-    Only samples with an output are reviewed. Notes get the five questions and other outputs one;
-    `questions` gives your own, by field. A sheet that exists is left as it is, so this is safe to run again.
+    Samples with an output are reviewed, unless `reusable` says that their document deserved none. Notes get
+    the five questions and other outputs one; `questions` gives your own, by field. A sheet that exists is
+    left as it is, so this is safe to run again.
     """
     folder, key = Path(folder).expanduser(), Path(key).expanduser()
     if key.resolve().is_relative_to(folder.resolve()):
@@ -57,7 +59,8 @@ def review_sheets(
             "The key must be kept outside the folder that the reviewers get. Choose another path."
         )
     reviewers = _checked_names(reviewers)
-    items, secret = _blind(as_samples(samples, needs=["source", "candidate"]), questions, seed, redact)
+    samples = as_samples(samples, needs=["source", "candidate"])
+    items, secret = _blind(samples[~gate_only(samples)], questions, seed, redact)
     earlier = read_items(folder) if (folder / ITEMS).exists() else items | {"reviewers": []}
     if earlier != items | {"reviewers": earlier["reviewers"]}:
         raise FileExistsError(
@@ -78,6 +81,12 @@ def review_sheets(
             write_bytes(path, table_bytes(_sheet(items, reviewer), ".xlsx"))
         rows.append((reviewer, path.name, len(items["items"]), len(items["questions"]), new))
     return pd.DataFrame(rows, columns=["reviewer", "sheet", "items", "fields", "new"])
+
+
+def gate_only(samples: pd.DataFrame) -> pd.Series:
+    """Where a document has nothing reusable. Writing a note on it is the gate's fault, and scored as that."""
+    labels = as_verdicts(samples["reusable"]) if "reusable" in samples else pd.Series(True, samples.index)
+    return ~labels.fillna(True).astype(bool)
 
 
 def read_items(folder: PathLike) -> Items:

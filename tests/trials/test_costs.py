@@ -46,6 +46,7 @@ def test_every_attempt_is_paid_and_cached_tokens_are_not_added_again():
     [
         ("model,input,output,currency\n007,0.5,1200,cny\n", "utf-8"),
         ("价格表\n\n模型;输入价格;输出价格\n007;0,5 元;1.200,00 元\n", "gbk"),
+        ("model;input;output;currency\n007;0,5;1.200;ＣＮＹ\n", "utf-8"),
         ('Model\tInput Price\tOutput Price\n007\t￥0.50\t"￥1,200.00"\n', "utf-16"),
         ("model,input,output,per,currency\n007,0.0005,1.2,1K tokens,RMB\n", "utf-8-sig"),
     ],

@@ -43,7 +43,7 @@ def test_each_measure_keeps_its_own_figures_and_verdict(table):
         15,
         14.5,
         15.5,
-        "slow is higher",
+        "slow is slower",
     )
     assert tail.value == pytest.approx(19.05)
     assert result.loc[("cost per 1,000 samples", "slow"), "value"] == pytest.approx(2)
@@ -78,4 +78,4 @@ def test_the_table_and_plot_cope_with_gaps(table, rows, dropped):
         drawing = ek.plots.choice(result)
     assert len(drawing.axes) == 4
     if rows == 40 and not dropped:
-        assert [ax.get_xlabel() for ax in drawing.axes][::2] == ["cannot separate them", "slow is higher"]
+        assert [ax.get_xlabel() for ax in drawing.axes][::2] == ["cannot separate them", "slow is slower"]

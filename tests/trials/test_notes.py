@@ -19,7 +19,7 @@ def sample(**fields):
 @pytest.mark.parametrize(
     ("conclusion", "evidence"),
     [
-        ("raise the batch size", "Raise the batch size"),
+        ("1. raise the batch size", "Raise the batch size"),
         ("The batch size should be raised to 500.", "Assistant: Raise the batch size to 500."),
         ("周一人手不够，盘点改到周五", "User: 盘点改到周五，因为周一人手不够。"),
         ("Raise the batch size to 50", None),

@@ -181,3 +181,10 @@ def test_plain_outputs_get_one_question_and_long_text_is_not_cut(tmp_path):
     )
     fill(tmp_path / "s/r.xlsx", lambda output: ("meets", "The end"))
     assert ek.trials.load_reviews(tmp_path / "s")["problem"].tolist() == [""]
+
+
+def test_a_document_with_nothing_reusable_is_not_reviewed(samples, tmp_path):
+    samples = samples.assign(reusable=samples["doc_id"] != "x")
+    assert ek.trials.review_sheets(samples, tmp_path / "s", ["r"], tmp_path / "k")["items"][0] == 3
+    scores = ek.trials.unblind(samples, ek.trials.load_reviews(tmp_path / "s"), tmp_path / "k")
+    assert scores["reason"][0].startswith("nothing reusable")
