@@ -47,6 +47,9 @@ def calls(folder: Path, texts: list[str]) -> None:
         f"{CALLS:,} documents frozen, called at concurrency {CONCURRENCY} and read back: {took:.2f} s, "
         f"{CALLS * DELAY / CONCURRENCY / took:.1%} of the ideal rate (target: 90%)"
     )
+    booked = ek.trials.read_ledger(folder / "trial")
+    span = (pd.to_datetime(booked["ended"]).max() - pd.to_datetime(booked["started"]).min()).total_seconds()
+    print(f"from the first request to the last reply: {span:.2f} s, {CALLS * DELAY / CONCURRENCY / span:.1%}")
     here.send("stop")
 
 

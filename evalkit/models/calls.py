@@ -56,12 +56,16 @@ def make_calls(
         pool = ThreadPoolExecutor(endpoint.concurrency)
         try:
             jobs = {pool.submit(batch.call, call, earlier.get(call.id, {})): call.id for call in calls}
-            results = {
-                jobs[job]: job.result() for job in progress(as_completed(jobs), endpoint.name, len(jobs))
-            }
+            results, synced = {}, time.monotonic()
+            for job in progress(as_completed(jobs), endpoint.name, len(jobs)):
+                results[jobs[job]] = job.result()
+                if time.monotonic() > synced + 1:  # here, so that no request waits for the disk
+                    ledger.sync(path)
+                    synced = time.monotonic()
         finally:  # after an interrupt, requests that are already out are paid for: wait, and book them
             batch.stopped.set()
             pool.shutdown(cancel_futures=True)
+            ledger.sync(path)
     if batch.halted_by:
         logging.getLogger("evalkit").warning("Stopped calling %s (%s).", endpoint.name, batch.halted_by)
     return results

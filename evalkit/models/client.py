@@ -1,6 +1,7 @@
 """One request to an endpoint, through the `openai` SDK with its unsafe defaults turned off."""
 
 import math
+import ssl
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -72,6 +73,7 @@ def connect(endpoint: Endpoint) -> openai.OpenAI:
     http = httpx2.Client(
         follow_redirects=False,
         trust_env=not endpoint.is_local,
+        verify=_tls(endpoint),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=endpoint.concurrency),
         event_hooks={"request": [before], "response": [after]},
     )
@@ -79,6 +81,12 @@ def connect(endpoint: Endpoint) -> openai.OpenAI:
     return openai.OpenAI(
         base_url=endpoint.base_url, api_key="unused", max_retries=0, timeout=timeout, http_client=http
     )
+
+
+def _tls(endpoint: Endpoint) -> ssl.SSLContext | bool:
+    """Loading certificates takes longer than a local call. Plain HTTP gets a context that trusts nobody."""
+    plain = endpoint.is_local and endpoint.base_url.startswith("http:")
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
 
 
 def send(client: openai.OpenAI, endpoint: Endpoint, body: dict[str, Any]) -> Attempt:

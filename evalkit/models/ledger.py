@@ -1,12 +1,13 @@
 """The ledger: one line of JSON per attempt, only ever appended to."""
 
-import json
 import os
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import jiter
 import pandas as pd
 
 from evalkit.tables.read import PathLike
@@ -52,20 +53,30 @@ def encoded(entries: Iterable[Record]) -> bytes:
 
 
 def append(path: Path, entries: Iterable[Record]) -> None:
-    """Add records, and have them on disk before returning."""
+    """Add records. Once this returns they survive a kill; after `sync`, also a power cut."""
+    lines = encoded(entries)
+    with _writing, _other_processes(path), path.open("a+b", buffering=0) as file:
+        if file.seek(0, os.SEEK_END):
+            file.seek(-1, os.SEEK_END)
+            lines = lines if file.read(1) == b"\n" else b"\n" + lines  # after a line that a kill cut short
+        while lines:
+            lines = lines[file.write(lines) :]
+
+
+def _other_processes(path: Path) -> AbstractContextManager[Any]:
+    """Only on Windows can two processes' appends overwrite each other."""
+    if os.name != "nt":
+        return nullcontext()
     from filelock import FileLock
 
-    lines = encoded(entries)
-    with path.open("a+b") as file:
-        with _writing, FileLock(path.with_name(f".{path.name}.lock")):
-            if file.seek(0, os.SEEK_END):
-                file.seek(-1, os.SEEK_END)
-                lines = (
-                    lines if file.read(1) == b"\n" else b"\n" + lines
-                )  # after a line that a kill cut short
-            file.write(lines)
-            file.flush()
-        os.fsync(file.fileno())
+    return FileLock(path.with_name(f".{path.name}.lock"))
+
+
+def sync(path: Path) -> None:
+    """Wait until what has been appended is on the disk."""
+    if path.exists():
+        with path.open("ab") as file:
+            os.fsync(file.fileno())
 
 
 def records(path: Path) -> Iterator[Record]:
@@ -75,8 +86,8 @@ def records(path: Path) -> Iterator[Record]:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
-                record = json.loads(line.decode())
-            except (ValueError, RecursionError):
+                record = jiter.from_json(line)  # several times as fast as the standard parser
+            except ValueError:
                 if _OPENING.startswith(line.strip(b"\0\r\n \t")[: len(_OPENING)]) or not line.endswith(b"\n"):
                     continue  # a write that never finished; its call is made again
                 if line.startswith(b'{"') and not line.rstrip().endswith(b"}"):

@@ -157,9 +157,12 @@ def _lines(messages: list[dict[str, str]]) -> list[str]:
     return [("\n\n" if at else "") + f"{m['role']}: {m['content']}" for at, m in enumerate(messages)]
 
 
-def turn_starts(source: str, messages: object) -> list[int]:
+def turn_starts(source: str, messages: Any) -> list[int]:
     """Where each turn (a user's message and the replies to it) starts. Other text is taken by paragraph."""
-    if isinstance(messages, list) and "".join(lines := _lines(messages)) == source:
+    listed = isinstance(messages, list) and all(
+        isinstance(m, dict) and {"role", "content"} <= set(m) for m in messages
+    )
+    if listed and "".join(lines := _lines(messages)) == source:
         roles, offsets = [message["role"] for message in messages], [0, *accumulate(map(len, lines))]
         opens = [at for at, role in enumerate(roles) if role == "User" and roles[at - 1 : at] != ["User"]]
         return [0, *(offsets[at] for at in (opens or range(len(roles)))[1:])]

@@ -4,7 +4,6 @@ import json
 import logging
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from evalkit.models.redaction import Redacted, Rules, redact_values
 from evalkit.tables.columns import SAMPLE_ROLES, as_verdicts, plain_name, require
 from evalkit.tables.read import Table, read_table
 from evalkit.tables.samples import id_text, texts
-from evalkit.tables.write import write_bytes
+from evalkit.tables.write import to_json, write_bytes
 from evalkit.trials import folder as files
 from evalkit.trials.conversations import DOCUMENT_ROLES, fit_budget, turn_starts
 from evalkit.trials.folder import Manifest
@@ -74,7 +73,7 @@ def freeze(
     for entry, text in _documents(documents, clean, budget):
         manifest["documents"].append(entry)
         content[entry["file"]] = text
-    return Frozen(json.loads(files.json_bytes(manifest)), content)
+    return Frozen(json.loads(to_json(manifest)), content)
 
 
 def _documents(
@@ -167,12 +166,8 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
             if name in after and before[name][field] != after[name][field]:
                 differing.setdefault(name, label)
     # Rules that differ change nothing by themselves, so a trial can be resumed after an upgrade.
-    same_raw = (
-        before[name]["raw_sha256"] == after[name]["raw_sha256"]
-        for name in differing
-        if differing[name] == "text"
-    )
-    if any(same_raw) and old["files"][files.RULES] != new["files"][files.RULES]:
+    redacted_otherwise = any(before[name]["redactions"] != after[name]["redactions"] for name in differing)
+    if redacted_otherwise and old["files"][files.RULES] != new["files"][files.RULES]:
         yield "the redaction rules"
     yield from (f"the {label} of document {name!r}" for name, label in differing.items())
 
@@ -184,13 +179,7 @@ def store(folder: Path, frozen: Frozen) -> Manifest:
         manifest = frozen.manifest | {
             "application_commit": frozen.manifest["application_commit"] or git_commit()
         }
-        taken = [
-            n for n, new in frozen.files.items() if (folder / n).exists() and (folder / n).read_bytes() != new
-        ]
-        if taken or (folder / files.SUMS).exists():
-            raise FileExistsError(f"{folder.name} already holds {[*taken, files.SUMS][0]}. Use a new folder.")
-        with ThreadPoolExecutor(8) as pool:  # each write waits for the disk
-            list(pool.map(write_bytes, map(folder.joinpath, frozen.files), frozen.files.values()))
+        _write_new(folder, frozen.files)
         if over := [id_text(entry["doc_id"]) for entry in manifest["documents"] if entry["over_budget"]]:
             logging.getLogger("evalkit").warning(
                 "Still over the budget, as the first and last two turns are kept whole: %s.",
@@ -205,3 +194,13 @@ def store(folder: Path, frozen: Frozen) -> Manifest:
     write_bytes(folder / files.MANIFEST, files.json_bytes(manifest), overwrite=True)
     files.seal(folder, manifest, with_ledger=False)
     return manifest
+
+
+def _write_new(folder: Path, content: Mapping[str, bytes]) -> None:
+    """A file that a kill cut short is completed. One that holds anything else is someone's own."""
+    for name, new in (dict(content) | {files.SUMS: b""}).items():
+        if (folder / name).exists() and not new.startswith((folder / name).read_bytes()):
+            raise FileExistsError(f"{folder.name} already holds {name}. Use a new folder.")
+    (folder / "inputs").mkdir(exist_ok=True)
+    for name, new in content.items():
+        (folder / name).write_bytes(new)

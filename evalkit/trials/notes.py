@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evalkit.models.prompts import Prompt, read_prompt
@@ -72,20 +73,18 @@ def _place(conclusion: str, source: str) -> tuple[Span | None, float, str]:
         return None, 0.0, "it says nothing"
     if span := locate(conclusion, source):
         return span, 1.0, ""
-    shared = Counter(
-        passage
-        for term in wanted
-        for passage in {
-            (first, first + size)
-            for at in places.get(term, [])
-            for size in range(1, _PASSAGE + 1)
-            for first in range(max(0, at - size + 1), min(at, len(spans) - size) + 1)
-        }
-    )
-    if not shared:
+    shared = np.zeros((_PASSAGE, len(spans)), int)  # by a passage's length less one, and its first sentence
+    for term in wanted & places.keys():
+        held = np.zeros(len(spans), bool)
+        held[places[term]] = True
+        for counts in shared:
+            counts += held
+            held[:-1] |= held[1:].copy()
+    if not shared.any():
         return None, 0.0, "no passage has its words"
-    first, past = min(shared, key=lambda p: (-shared[p], p[1] - p[0], p[0]))
-    share, absent = shared[first, past] / len(wanted), _numbers(wanted).difference(*terms[first:past])
+    more, first = divmod(int(shared.argmax()), len(spans))
+    past = first + more + 1
+    share, absent = shared.max() / len(wanted), _numbers(wanted).difference(*terms[first:past])
     reason = f"the closest passage lacks {', '.join(sorted(absent))}" if absent else ""
     return (
         (spans[first][0], spans[past - 1][1]),

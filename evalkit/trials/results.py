@@ -65,7 +65,11 @@ def load_trial(folder: PathLike) -> pd.DataFrame:
     """
     folder = Path(folder).expanduser()
     frozen = files.manifest(folder)
-    content, history = files.frozen_files(folder, frozen), ledger.history(folder / files.LEDGER)
+    return trial_samples(frozen, files.frozen_files(folder, frozen), ledger.history(folder / files.LEDGER))
+
+
+def trial_samples(frozen: files.Manifest, content: dict[str, bytes], history: History) -> pd.DataFrame:
+    """`load_trial`, from what has already been read."""
     prompts = {step: files.frozen_prompt(frozen, content, step) for step in frozen["prompts"]}
     ended = sorted(
         (attempts[-1] for attempts in history.values()), key=lambda record: record.get("ended", "")

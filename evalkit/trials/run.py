@@ -19,7 +19,7 @@ from evalkit.trials import folder as files
 from evalkit.trials.folder import Manifest
 from evalkit.trials.freeze import Clean, Frozen, as_documents, freeze, reconcile, store
 from evalkit.trials.notes import GATE
-from evalkit.trials.results import History, call_id, gate_decision, load_trial, samples_table
+from evalkit.trials.results import History, call_id, gate_decision, samples_table, trial_samples
 
 MAX_SAMPLES = 1_000_000
 _REJECTED = (400, 413, 422)  # the request itself is at fault, and a rerun would send the same one
@@ -69,9 +69,9 @@ def run_models(
         table, prompts, rules, clean, budget, application_commit=commit, repeats=repeats, models=models
     )
 
-    stored, history = reconcile(folder, frozen.manifest), ledger.history(folder / files.LEDGER)
+    manifest, history = reconcile(folder, frozen.manifest), ledger.history(folder / files.LEDGER)
     waiting = [e for e in endpoints if any(_pending(frozen, e, prompts, step, history) for step in prompts)]
-    if stored is None or waiting or files.LEDGER not in files.listed_sums(folder):
+    if manifest is None or waiting or files.LEDGER not in files.listed_sums(folder):
         for endpoint in waiting:
             endpoint.key()  # a missing key stops the trial before anything is paid for
         with files.locked(folder):
@@ -82,7 +82,9 @@ def run_models(
                     _run(folder, frozen, endpoint, prompts, partial(clean, rules=saved | rules))
             finally:
                 files.seal(folder, manifest, with_ledger=True)
-    return _with_documents(load_trial(folder), table, frozen.manifest)
+        history = ledger.history(folder / files.LEDGER)
+    samples = trial_samples(manifest, files.frozen_files(folder, manifest), history)
+    return _with_documents(samples, table, frozen.manifest)
 
 
 def as_prompts(

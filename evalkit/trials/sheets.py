@@ -69,8 +69,10 @@ def review_sheets(
     if key.exists() and read_versioned(key, "review key") != secret:
         raise FileExistsError(f"{key.name} is the key to other sheets. Choose another name.")
     items["reviewers"] = _checked_names(list(dict.fromkeys([*earlier["reviewers"], *reviewers])))
-    write_bytes(key, json_bytes(secret), overwrite=True)
-    write_bytes(folder / ITEMS, json_bytes(items), overwrite=True)
+    if not key.exists():
+        write_bytes(key, json_bytes(secret))
+    if items != earlier:
+        write_bytes(folder / ITEMS, json_bytes(items), overwrite=True)
     outputs = (text for item in items["items"].values() for text in item["fields"].values())
     for text in {*items["transcripts"].values(), *outputs}:
         if cell(text) != text:

@@ -263,3 +263,12 @@ def test_numeric_ids_come_back_as_numbers(server, tmp_path):
     )
     assert samples["doc_id"].tolist() == [5, 3]
     assert ek.join(samples, ek.trials.cost(tmp_path, bill={"m": 4}))["cost"].tolist() == [2, 2]
+
+
+def test_a_freeze_cut_short_is_completed_but_no_other_file_is_replaced(server, documents, tmp_path):
+    (tmp_path / "inputs").mkdir()
+    (tmp_path / "inputs/0001.txt").write_text("my own notes")
+    with pytest.raises(FileExistsError, match=r"0001\.txt"):
+        run(server, documents, tmp_path)
+    (tmp_path / "inputs/0001.txt").write_text("first t")
+    assert run(server, documents, tmp_path)["source"][0] == "first text"

@@ -1,10 +1,11 @@
-"""Notebooks 08 to 10 as a user runs them, after changing the one cell that names the endpoints."""
+"""Notebooks 08 to 10 as a user works with them: on other endpoints, and in the last exercise."""
 
 import shutil
 from pathlib import Path
 
 import pandas as pd
 
+from evalkit import trials
 from evalkit.views.export import read_notebook, run_notebook
 from tests.mock_server import Reply
 
@@ -31,3 +32,12 @@ def test_one_cell_points_all_three_notebooks_at_other_models(server, tmp_path):
         == 8 * 2 * 3 * 5
     )
     assert "kestrel" in str([cell.get("outputs") for cell in third.cells])
+
+
+def test_the_answer_to_the_last_exercise():
+    samples = trials.load_trial(ROOT / "data/trial/recorded")
+    runs = [
+        trials.choice(samples[samples["run"] == n]).query("measure == 'failure rate'").iloc[0]
+        for n in (1, 2, 3)
+    ]
+    assert [run["value"] for run in runs] == [0, 0.2, 0] and round(runs[0]["high"], 1) == 0.3
