@@ -9,11 +9,20 @@ from evalkit.stats.summary import metric_values
 from evalkit.tables.columns import as_verdicts, require
 from evalkit.views.choice_plot import choice
 from evalkit.views.figures import BAD, GOOD, UNKNOWN, figure
+from evalkit.views.report_plots import domains, length_against_facts, metaphor_rates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["choice", "error_types", "intervals", "score_by_verdict"]
+__all__ = [
+    "choice",
+    "domains",
+    "error_types",
+    "intervals",
+    "length_against_facts",
+    "metaphor_rates",
+    "score_by_verdict",
+]
 _MOST_POINTS = 3_000
 
 
@@ -64,10 +73,12 @@ def score_by_verdict(
 
 
 def error_types(found: pd.DataFrame, title: str = "") -> "Figure":
-    """How many faulty statements and omitted key facts there are of each kind, from `check_facts`."""
+    """How many faulty statements and omitted required facts there are of each kind, from `check_facts`."""
     require(found, ["verdict", "error_type"], "findings")
     faults = found[found["verdict"].isin(["contradicted", "added", "omitted"])]
-    kinds = faults["error_type"].mask(faults["verdict"] == "omitted", "key fact omitted")
+    faults = faults[faults["severity"] != "minor"] if "severity" in faults else faults
+    kinds = faults["error_type"].mask(faults["verdict"] == "omitted", "required fact omitted")
+    kinds = kinds.mask(faults["verdict"] == "added", "not in the source")
     counts = kinds.replace("", "other").value_counts().sort_values()
     with figure(5.5, 1 + 0.28 * len(counts)) as (drawing, ax):
         ax.bar_label(ax.barh(list(counts.index), counts, color=BAD), padding=3)
