@@ -39,8 +39,11 @@ class Group:
     weight: float = 1.0
 
 
-def group(index: Index, versions: list[Version], weight: float = 1.0, **limits: int) -> Group:
-    """The group as the checker would see it: with its evidence chosen, and its amounts re-spelt."""
+def group(index: Index, versions: list[Version], weight: float = 1.0, focus: bool = False) -> Group:
+    """The group as the checker would see it: with its evidence chosen, and its amounts re-spelt.
+
+    With `focus`, the premise is the shortest that keeps the words shared with the source, which is faster to fit.
+    """
     spelt = []
     for version in versions:
         start, end = version.span or (0, 0)
@@ -48,7 +51,14 @@ def group(index: Index, versions: list[Version], weight: float = 1.0, **limits: 
             respell(version.text[:at], index.text, index.quantities) for at in (start, end, None)
         )
         spelt.append(Version(text, version.kind, version.span and (len(before), len(upto))))
-    return Group(index.read(index.select(" ".join(v.text for v in spelt), **limits)), spelt, weight)
+    said = " ".join(version.text for version in spelt)
+    premise = index.read(index.select(said))
+    shared = Index(premise).overlap(spelt[0].text)
+    for budget in (72, 96, 128) if focus else ():
+        shorter = index.read(index.select(said, budget, budget))
+        if Index(shorter).overlap(spelt[0].text) >= 0.94 * shared:
+            return Group(shorter, spelt, weight)
+    return Group(premise, spelt, weight)
 
 
 def own_groups(model: Verifier, draw: random.Random) -> Iterator[Group]:
@@ -56,22 +66,19 @@ def own_groups(model: Verifier, draw: random.Random) -> Iterator[Group]:
     for document in documents:
         index = Index(document.source, model.count)
         for true, *false in document.statements:
-            limits = {"budget": 104, "whole": 104} if draw.random() < 0.65 else {}  # shorter is faster to fit
-            yield group(index, [true, *draw.sample(false, min(2, len(false)))], **limits)
+            yield group(index, [true, *draw.sample(false, min(2, len(false)))], focus=draw.random() < 0.75)
         summary, facts = fact_sets.summary_with_facts(document, draw)
-        if facts := draw.sample(facts, min(3, len(facts))):
+        if facts := draw.sample(facts, min(2, len(facts))):
             yield group(
                 Index(summary, model.count),
                 [Version(f["text"], "" if f["present"] else "added") for f in facts],
             )
-        if draw.random() < 0.15:  # a plain copy, against a statement about something else
+        if draw.random() < 0.07:  # a plain copy, against a statement about something else
             copied = index.read([draw.randrange(len(index.spans))])
             other = draw.choice(
                 [d for d in documents if d is not document and d.doc_id[:2] == document.doc_id[:2]]
             )
-            yield group(
-                index, [Version(copied), Version(other.statements[0][0].text, "added")], budget=104, whole=104
-            )
+            yield group(index, [Version(copied), Version(other.statements[0][0].text, "added")], focus=True)
 
 
 def sentences(candidate: str) -> dict[str, int]:
@@ -116,7 +123,9 @@ def public_groups(model: Verifier, draw: random.Random) -> Iterator[Group]:
                     edits[true].append(edited(true, text))
                 for true, false in edits.items():
                     for first in range(0, max(len(false[:6]), 1), 2):
-                        yield group(index, [Version(true), *false[first : first + 2]])
+                        yield group(
+                            index, [Version(true), *false[first : first + 2]], focus=draw.random() < 0.5
+                        )
             else:
                 kept = draw.sample(sorted(good), min(len(good), 12 if name == "ragtruth" else 4))
                 yield from (group(index, [version], 0.7) for version in [*map(Version, kept), *bad.values()])
@@ -174,7 +183,7 @@ class Trainable(Encoder):
 def loss(network: Trainable, model: Verifier, batch: Group) -> tuple[Tensor, int]:
     """A group's loss (verdict, kind, faulty tokens, and true above false), and how many verdicts were right."""
     sequences, token_ends = zip(*(model.encode(batch.premise, v.text) for v in batch.versions), strict=True)
-    last = network(sequences, -(-max(map(len, sequences)) // 16) * 16)[-1].float()
+    last = network(sequences, -(-max(map(len, sequences)) // 8) * 8)[-1].float()
     total, true, false = torch.zeros((), device=last.device), [], []
     for version, states, ids, ends in zip(batch.versions, last, sequences, token_ends, strict=True):
         entailed, kinds, faults = apply_heads(

@@ -14,12 +14,12 @@ from scipy.special import expit
 from evalkit.models.verifier import Verifier, verifier
 from evalkit.summaries.cases import Case, split_statements
 from evalkit.summaries.faithfulness import pooled_support
-from evalkit.summaries.local import CALIBRATION, claims_of, features
+from evalkit.summaries.local import CALIBRATION, RULES, claims_of, features
 
 # Everyday summaries matter most, and count as much as the public sets together.
 SHARES = {"everyday": 5} | dict.fromkeys(fact_sets.MAY_FIT, 1)
 SIGNALS = {
-    "statement": ["bias", "entailed", "worst_token", "absent_quantity", "misplaced_quantity", "new_words"],
+    "statement": ["bias", "entailed", "worst_token", "new_words", "new_names", *RULES],
     "key_fact": ["bias", "entailed"],
 }
 

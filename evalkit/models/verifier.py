@@ -13,9 +13,8 @@ from torch.nn import functional
 
 from evalkit.models.cache import cached
 from evalkit.models.encoder import MAX_TOKENS, Encoder, load_tokenizer, placement
-from evalkit.models.weights import file_hash, model_folder, model_name
+from evalkit.models.weights import ADAPTER, checker_name, model_folder
 
-ADAPTER = Path(__file__).with_name("checker.safetensors")
 KINDS = ["number", "person", "time", "negation", "condition", "causality", "other", "added"]
 
 
@@ -48,8 +47,7 @@ class Verifier:
 
     def __init__(self, adapter: Path, folder: Path, device: str, precision: str) -> None:
         self._adapter, self.tokenizer = adapter, load_tokenizer(folder)
-        self.name = f"{model_name()}+{file_hash(adapter)}"
-        self._cache_name = f"verifier|{self.name}|{device}|{precision}"
+        self._cache_name = f"verifier|{checker_name(adapter)}|{device}|{precision}"
 
     @cached_property
     def _model(self) -> tuple[Encoder, dict[str, Tensor]]:

@@ -9,6 +9,7 @@ import platformdirs
 
 MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 REVISION = "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
+ADAPTER = Path(__file__).with_name("checker.safetensors")
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 
 
@@ -42,6 +43,11 @@ def model_folder() -> Path:
 def model_name() -> str:
     """The model as signatures name it."""
     return _folder_name(model_folder()) if os.environ.get("EVALKIT_MODEL") else f"mdeberta@{REVISION[:7]}"
+
+
+def checker_name(adapter: Path = ADAPTER) -> str:
+    """The model with the fact checker's adapter, as signatures name it."""
+    return f"{model_name()}+{file_hash(adapter)}"
 
 
 @cache

@@ -5,10 +5,18 @@ import pandas as pd
 
 from evalkit.stats.summary import metric_values
 from evalkit.stats.thresholds import human_verdicts
-from evalkit.tables.columns import blank, require
+from evalkit.tables.columns import blank, require, verdict_columns
 from evalkit.tables.samples import as_samples
 
 _DRAWS = 20_000
+
+
+def verdict_column(table: pd.DataFrame) -> str | None:
+    """The first column that is named like a given verdict and holds some, if there is one."""
+    usable = (
+        c for c in verdict_columns(table) if pd.api.types.is_bool_dtype(table[c]) and table[c].notna().any()
+    )
+    return next(usable, None)
 
 
 def _judged(table: pd.DataFrame, verdict: str) -> pd.Series:

@@ -1,6 +1,7 @@
 """Searching a whole text for the sentences that bear on a statement."""
 
 import math
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from evalkit.text.tokens import tokenize
 WHOLE = 320  # a text of up to this many model tokens is read whole
 BUDGET = 192  # from a longer one, this many are chosen
 _ALREADY_COVERED = 0.3  # what a term is still worth once a chosen sentence has it
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 Count = Callable[[Sequence[str]], list[int]]
 
 
@@ -60,13 +62,15 @@ class Index:
         cuts = ([bisect_left(self.quantities, (edge,)) for edge in self.spans[at]] for at in chosen)
         return [quantity for first, last in cuts for quantity in self.quantities[first:last]]
 
-    def overlap(self, statement: str) -> tuple[float, float]:
-        """The shares of a statement's words, and of its pairs of words, that the text has anywhere."""
+    def overlap(self, statement: str) -> float:
+        """The share of a statement's words that the text has anywhere."""
         tokens = stems(statement)
-        words, pairs = (
-            sum(map(self.holders.__contains__, items)) for items in (tokens, map(" ".join, pairwise(tokens)))
-        )
-        return words / max(len(tokens), 1), pairs / max(len(tokens) - 1, 1)
+        return sum(token in self.holders for token in tokens) / max(len(tokens), 1)
+
+    def new_names(self, statement: str) -> bool:
+        """Whether a capitalised word inside the statement is nowhere in a text that otherwise shares its words."""
+        names = stems(" ".join(_NAME.findall(statement)))
+        return any(name not in self.holders for name in names) and self.overlap(statement) > 0.5
 
     def _weights(self, statement: str) -> dict[str, float]:
         return {

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from evalkit.summaries.baseline import central_spans
-from evalkit.summaries.kinds import fact_type
+from evalkit.summaries.cues import fact_type
 from evalkit.tables.columns import DOC_ID, blank, plain_name, require
 from evalkit.tables.findings import ERROR_TYPES
 from evalkit.tables.read import Table, read_table
@@ -64,7 +64,7 @@ def load_facts(
             )
     for column in _ROLES:
         facts[column] = pd.Series([(text or "").strip() for text in texts(facts, column)], dtype=str)
-    facts["type"] = facts["type"].str.lower().replace(_TYPES)
+    facts["type"] = facts["type"].map(plain_name).replace(_TYPES).astype(str)
     facts["severity"] = facts["severity"].map(_severity).astype(str)
     if purpose is not None:
         if isinstance(purpose, str) and purpose not in PURPOSES:
@@ -72,7 +72,7 @@ def load_facts(
                 f"Unknown purpose {purpose!r}. Use one of {list(PURPOSES)}, or a dict of type: severity."
             )
         rules = PURPOSES[purpose] if isinstance(purpose, str) else purpose
-        by_type = {kind.lower(): _severity(severity) for kind, severity in rules.items()}
+        by_type = {plain_name(kind): _severity(severity) for kind, severity in rules.items()}
         facts["severity"] = facts["type"].map(by_type).fillna(facts["severity"]).astype(str)
     return facts[[*_ROLES, *facts.columns.drop(list(_ROLES))]]
 

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalkit.models.weights import checker_name
 from evalkit.summaries.cases import Case
+from evalkit.summaries.cues import claims_done, drops_condition
 from evalkit.summaries.evidence import Index
-from evalkit.summaries.numbers import Comparison, compare_quantities, respell
+from evalkit.summaries.numbers import compare_quantities, respell
 from evalkit.tables.samples import digest
 from evalkit.text.quantities import DATE_KINDS
 from evalkit.text.sentences import Span
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from evalkit.models.verifier import Reading, Verifier
 
 CALIBRATION = Path(__file__).with_name("calibration.json")
+RULES = ["absent_quantity", "misplaced_quantity", "dropped_condition", "planned_as_done"]
+_RULE_NUDGE = 2.0  # logits by which a rule steers the choice of clause and of kind
 _LONGEST_CLAIM = 250  # model tokens
 _UNGUIDED = 0.25  # with a smaller share of its words in the text, a claim's evidence cannot be found by words
 
@@ -35,9 +39,11 @@ class Claim:
     spelt: str = ""  # as the model reads it
     clause_starts: list[int] = field(default_factory=list)  # in `spelt`
     premises: list[list[int]] = field(default_factory=list)  # the model reads each; the best one counts
-    chosen: list[int] = field(default_factory=list)
     reading: "Reading | None" = None
-    comparisons: list[Comparison] = field(default_factory=list)
+    evidence: list[Span] = field(default_factory=list)  # one per clause
+    alarms: list[dict[str, str]] = field(
+        default_factory=list
+    )  # per clause: a rule that fired -> its kind of error
 
 
 @cache
@@ -48,9 +54,7 @@ def calibration() -> dict[str, dict[str, float]]:
 
 def local_settings() -> dict[str, str]:
     """What a signature says about this checker."""
-    from evalkit.models.verifier import verifier
-
-    return {"model": verifier().name, "calibration": digest(calibration())[:7]}
+    return {"model": checker_name(), "calibration": digest(calibration())[:7]}
 
 
 def read_claims(claims: Sequence[Claim], model: "Verifier") -> None:
@@ -64,32 +68,46 @@ def read_claims(claims: Sequence[Claim], model: "Verifier") -> None:
         claim.spelt, claim.clause_starts = "".join(pieces), list(accumulate(map(len, pieces[:-1]), initial=0))
         if model.count([claim.spelt])[0] <= _LONGEST_CLAIM:
             selected = index.select(claim.spelt)
-            unguided = len(selected) < len(index.spans) and index.overlap(claim.spelt)[0] < _UNGUIDED
+            unguided = len(selected) < len(index.spans) and index.overlap(claim.spelt) < _UNGUIDED
             claim.premises = [selected, *(index.windows() if unguided else [])]
             pairs += [(index.read(premise), claim.spelt) for premise in claim.premises]
     readings = iter(model.read(pairs))
     for claim in claims:
         if claim.premises:
             tried = [(next(readings), premise) for premise in claim.premises]
-            claim.reading, claim.chosen = max(tried, key=lambda pair: pair[0].entailed)
-            near = claim.index.quantities_in(claim.chosen)
-            claim.comparisons = compare_quantities(claim.text, claim.index.text, claim.index.quantities, near)
+            claim.reading, chosen = max(tried, key=lambda pair: pair[0].entailed)
+            _apply_rules(claim, chosen)
+
+
+def _apply_rules(claim: Claim, chosen: list[int]) -> None:
+    index = claim.index
+    comparisons = compare_quantities(claim.text, index.text, index.quantities, index.quantities_in(chosen))
+    for start, end in claim.clauses:
+        clause = claim.text[start:end]
+        claim.evidence.append(index.best(clause, chosen) or (0, len(index.text)))
+        evidence = index.text[slice(*claim.evidence[-1])]
+        alarms = {
+            f"{status}_quantity": "time" if quantity.kind in DATE_KINDS else "number"
+            for quantity, status in comparisons
+            if status in ("absent", "misplaced") and start <= quantity.start < end
+        }
+        if drops_condition(claim.text, clause, evidence):
+            alarms["dropped_condition"] = "condition"
+        if claims_done(clause, evidence):
+            alarms["planned_as_done"] = "time"
+        claim.alarms.append(alarms)
 
 
 def features(claim: Claim) -> dict[str, float]:
     """The signals that decide a verdict."""
     assert claim.reading is not None
-    statuses = [comparison.status for comparison in claim.comparisons]
-    words, pairs = claim.index.overlap(claim.spelt)
     return {
         "bias": 1,
         "entailed": claim.reading.entailed,
         "worst_token": float(claim.reading.token_faults.max(initial=-9)),
-        "absent_quantity": "absent" in statuses,
-        "misplaced_quantity": "misplaced" in statuses,
-        "derived_quantity": "derived" in statuses,
-        "new_words": 1 - words,
-        "new_pairs": 1 - pairs,
+        "new_words": 1 - claim.index.overlap(claim.spelt),
+        "new_names": claim.index.new_names(claim.spelt),
+        **{rule: any(rule in alarms for alarms in claim.alarms) for rule in RULES},
     }
 
 
@@ -101,7 +119,7 @@ def _support(claim: Claim, kind: str) -> float:
 
 
 def _statement_rows(claim: Claim) -> list[dict[str, Any]]:
-    """One row per clause. The sentence's doubt goes to the clause that the model or a quantity points at."""
+    """One row per clause. The sentence's doubt goes to the clause that the model or a rule points at."""
     from evalkit.models.verifier import KINDS
 
     if claim.reading is None:
@@ -111,30 +129,16 @@ def _statement_rows(claim: Claim) -> list[dict[str, Any]]:
     blame = np.array(
         [reading.token_faults[owners == at].max(initial=-20) for at in range(len(claim.clauses))]
     )
-    faults = [
-        [
-            c
-            for c in claim.comparisons
-            if c.status in ("absent", "misplaced") and start <= c.quantity.start < end
-        ]
-        for start, end in claim.clauses
-    ]
-    blame = 1 / (1 + np.exp(-blame - 2.0 * np.array(list(map(bool, faults)))))
+    blame = 1 / (1 + np.exp(-blame - _RULE_NUDGE * np.array(list(map(bool, claim.alarms)))))
     rows = []
-    for (start, end), share, wrong in zip(claim.clauses, blame / blame.max(), faults, strict=True):
-        evidence = claim.index.best(claim.text[start:end], claim.chosen) or (None, None)
+    for share, alarms, (start, end) in zip(blame / blame.max(), claim.alarms, claim.evidence, strict=True):
         row: dict[str, Any] = {"verdict": "supported", "support": 1 - doubt * share}
         if row["support"] < 0.5:
-            kinds = reading.kinds.copy()
-            for comparison in wrong[:1]:
-                kinds[KINDS.index("time" if comparison.quantity.kind in DATE_KINDS else "number")] += 2
-            kind = KINDS[int(kinds.argmax())]
-            row |= (
-                {"verdict": "added", "error_type": "other"}
-                if kind == "added"
-                else {"verdict": "contradicted", "error_type": kind}
+            kind = KINDS[int((reading.kinds + _RULE_NUDGE * np.isin(KINDS, list(alarms.values()))).argmax())]
+            row["verdict"], row["error_type"] = (
+                ("added", "other") if kind == "added" else ("contradicted", kind)
             )
-        rows.append(row | {"evidence_start": evidence[0], "evidence_end": evidence[1]})
+        rows.append(row | {"evidence_start": start, "evidence_end": end})
     return rows
 
 
@@ -142,7 +146,7 @@ def _fact_row(claim: Claim) -> dict[str, Any]:
     if claim.reading is None:
         return {"verdict": "unchecked", "reason": "too long to read at once; split this fact"}
     support = _support(claim, "key_fact")
-    start, end = (support >= 0.5 and claim.index.best(claim.text, claim.chosen)) or (None, None)
+    start, end = claim.evidence[0] if support >= 0.5 else (None, None)
     return {
         "verdict": "present" if support >= 0.5 else "omitted",
         "support": support,
@@ -170,6 +174,8 @@ def claims_of(cases: Sequence[Case], model: "Verifier") -> list[tuple[list[Claim
 
 def check_cases(cases: Sequence[Case]) -> list[list[dict[str, Any]]]:
     """For each case, one finding per statement and then one per key fact."""
+    if not any(case.sentences or case.facts for case in cases):
+        return [[] for _ in cases]  # without loading, or downloading, the model
     from evalkit.models.verifier import verifier
 
     return [

@@ -28,7 +28,6 @@ class Comparison(NamedTuple):
 
     quantity: Quantity
     status: str
-    counterpart: Quantity | None = None
 
 
 def _equal(a: Quantity, b: Quantity) -> bool:
@@ -57,7 +56,7 @@ def respell(text: str, source: str, known: Sequence[Quantity]) -> str:
             and alike
             and text[own.start : own.end] not in spellings
         ):
-            usable = [s for s in spellings if s.isascii() or not text.isascii()]
+            usable = [s.lower() for s in spellings if s.isascii() or not text.isascii()]
             text = text[: own.start] + usable[0] + text[own.end :] if usable else text
     return text
 
@@ -119,5 +118,5 @@ def compare_quantities(
         rival = max(rivals, key=fit.__getitem__, default=None)
         own_fit = max((fit[q] for q in near if _equal(own, q)), default=0)
         misplaced = rival is not None and fit[rival] >= 0.5 and fit[rival] - own_fit >= 0.3
-        results.append(Comparison(own, "misplaced", rival) if misplaced else Comparison(own, "equal"))
+        results.append(Comparison(own, "misplaced" if misplaced else "equal"))
     return results

@@ -68,7 +68,9 @@ _VERDICTS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
 def plain_name(name: object) -> str:
     """A header or typed value without its case, width, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", str(name)).casefold()).rstrip(
+        ".。:"
+    )
 
 
 def assign_roles(frame: pd.DataFrame, roles: Roles, chosen: Mapping[str, str] | None = None) -> pd.DataFrame:
@@ -118,7 +120,7 @@ def as_verdicts(values: pd.Series) -> pd.Series:
     if pd.api.types.is_bool_dtype(values):
         return values.astype("boolean")
     typed = values.astype(object).mask(blank(values))
-    meaning = {value: _VERDICTS.get(fold(value).strip()) for value in set(typed.dropna().map(str))}
+    meaning = {value: _VERDICTS.get(fold(value).strip(" .。")) for value in set(typed.dropna().map(str))}
     if unknown := sorted(value for value, verdict in meaning.items() if verdict is None):
         raise ValueError(
             f"Column {values.name!r} holds {unknown[0]!r}, which is not a verdict. "

@@ -121,11 +121,15 @@ def load_findings(path: Table) -> pd.DataFrame:
     found = read_table(path, dict.fromkeys([*_FIRST, *FACT_CHECK_COLUMNS, *_LAST, "literal", "domain"], ()))
     require(found, [*KEYS, "kind", "text"], "findings")
     for key in KEYS:
+        if (empty := blank(found[key])).any():
+            raise ValueError(
+                f"Row {empty.argmax() + 1} of the findings has no {key}. Fill it in, or remove the row."
+            )
         found[key] = found[key].map(lambda value: id_text(value).strip()).astype(str)
     if found["run"].str.fullmatch(r"[1-9]\d*|0").all():
         found["run"] = found["run"].astype(int)
     for column in found.columns.intersection(["kind", "verdict", "error_type", "by"]):
-        found[column] = found[column].fillna("").astype(str).str.strip().str.lower()
+        found[column] = found[column].fillna("").astype(str).str.normalize("NFKC").str.strip(" .").str.lower()
     real = found[found["kind"] != _EXAMINED].reset_index(drop=True)
     return _remember(_typed(real), dict.fromkeys(keys_of(found)))
 

@@ -155,7 +155,11 @@ def _delimited(text: str, known: set[str]) -> pd.DataFrame:
         ]
         return found[0], found[1] * (found != (1, 1))
 
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",\t;|", key=likeness), strict=True)
+    delimiter = max(",\t;|", key=likeness)
+    spaced = f"{delimiter} " in text[: text.find("\n")]  # typed by hand, with a space after each separator
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=spaced, strict=True
+    )
     rows: list[list[str]] = []
     try:
         for row in reader:

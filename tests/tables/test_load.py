@@ -43,6 +43,16 @@ def test_files_as_people_save_them(tmp_path, content, encoding):
     assert ek.load(write(tmp_path, content, encoding=encoding)).to_numpy().tolist() == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Zoë Bâlé-Façsô", "utf-8"), ("The ferry’s captain said that it’s a “café” – not a bar.", "cp1252")],
+)
+def test_accents_are_not_taken_for_chinese(tmp_path, text, encoding):
+    assert (
+        ek.load(write(tmp_path, f'id, summary\n1, "{text}"\n', encoding=encoding))["candidate"].item() == text
+    )
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk"])
 def test_the_smallest_excel_csv(tmp_path, encoding):
     path = write(tmp_path, "编号,摘要\r\n1,仓库盘点\r\n", encoding=encoding)

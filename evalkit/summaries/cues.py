@@ -1,0 +1,69 @@
+"""Words that show what kind of fact a sentence states, and errors that show in such words alone."""
+
+import re
+
+from evalkit.summaries.evidence import stems
+from evalkit.text.quantities import DATE_KINDS, quantities
+
+_CONDITION = re.compile(
+    r"如果|若(?!干)|如未|如遇|如有|如需|一旦|只有|只要|除非|前提|(?<![人刚])才(?![华艺])|方可|方能|否则|后再|[^原规准细]则(?!是)|"
+    r"\b(?:if|unless|once|provided(?! by| for| to| with)|as long as|subject to|on condition|only (?:after|when))\b",
+    re.IGNORECASE,
+)
+# The many looser ways in which a summary may keep a condition, or stay short of asserting its consequence.
+_QUALIFIED = re.compile(
+    r"[如若须需得要等待视看凭时后前就再便即除仅限只者没不未先]|的话|可能|取决|条件|"
+    r"\b(?:until|when|whe\w+|after|before|should|must|needs?|requir\w+|depend\w*|pending|barring|assuming|conditional\w*|"
+    r"contingent|hinges?|awaits?|only|otherwise|or|except|without|with|who|not|no|might|could|would|case|event|first)\b",
+    re.IGNORECASE,
+)
+_CAUSE = re.compile(
+    r"因为|由于|导致|造成|原因|因此|\b(?:because|caused?|due to|led to|result)\b", re.IGNORECASE
+)
+_TYPES = {
+    "condition": _CONDITION,
+    "causality": _CAUSE,
+    "negation": re.compile(
+        r"不予|不会|不得|不再|没有|未|暂不|取消|拒绝|\b(?:not|no|never|cancell?ed|rejected)\b|n't\b",
+        re.IGNORECASE,
+    ),
+    "person": re.compile(
+        r"负责|由.{1,8}(?:完成|承担|跟进)|\b(?:responsible|assigned|in charge)\b", re.IGNORECASE
+    ),
+}
+_PLANNED = re.compile(
+    r"将|计划|拟|预计|打算|准备|下周|下月|明[天年]|尚未|还没|\b(?:will|plans?|planned|expects?|expected|due|next|yet|intends?)\b",
+    re.IGNORECASE,
+)
+_DONE = re.compile(r"已|\b(?:already|has|have)\b", re.IGNORECASE)
+
+
+def fact_type(fact: str) -> str:
+    """A first guess at a fact's type, for a person to correct."""
+    for kind, cue in _TYPES.items():
+        if cue.search(fact):
+            return kind
+    kinds = {quantity.kind for quantity in quantities(fact)}
+    return "number" if kinds - DATE_KINDS else "time" if kinds else "other"
+
+
+def _rests_on(clause: str, evidence: str) -> bool:
+    words = set(stems(clause))
+    return len(words & set(stems(evidence))) >= max(2, 0.45 * len(words))
+
+
+def drops_condition(statement: str, clause: str, evidence: str) -> bool:
+    """Whether a clause takes its words from a conditional sentence, in a statement that sets no condition."""
+    unqualified = not _CONDITION.search(statement) and not _QUALIFIED.search(statement)
+    return unqualified and bool(_CONDITION.search(evidence)) and _rests_on(clause, evidence)
+
+
+def claims_done(clause: str, evidence: str) -> bool:
+    """Whether a clause reports as done what its evidence only plans."""
+    shifted = (
+        _DONE.search(clause)
+        and not _PLANNED.search(clause)
+        and _PLANNED.search(evidence)
+        and not _DONE.search(evidence)
+    )
+    return bool(shifted) and _rests_on(clause, evidence)
