@@ -49,9 +49,9 @@ def make_calls(
     """
     if not calls:
         return {}
-    from evalkit.models.client import connect
+    from evalkit.models.client import clients
 
-    with connect(endpoint) as client:
+    with clients(endpoint) as client:
         batch = _Batch(endpoint, client, prompt, path, clean)
         pool = ThreadPoolExecutor(endpoint.concurrency)
         try:
@@ -75,7 +75,12 @@ class _Batch:
     """What the threads that call one endpoint share."""
 
     def __init__(
-        self, endpoint: Endpoint, client: Any, prompt: Prompt, path: Path, clean: Callable[[str], Redacted]
+        self,
+        endpoint: Endpoint,
+        client: Callable[[], Any],
+        prompt: Prompt,
+        path: Path,
+        clean: Callable[[str], Redacted],
     ) -> None:
         self.endpoint, self.client, self.prompt, self.path, self.clean = endpoint, client, prompt, path, clean
         self.fixed = self._cleaned(
@@ -91,12 +96,12 @@ class _Batch:
         named = {"call": call.id, "system": self.endpoint.name, **call.labels}
         if self.stopped.is_set():
             return named | {"error": "not sent", "detail": f"an earlier call failed with {self.halted_by}"}
-        wait = 0.0
+        client, wait = self.client(), 0.0
         for tried in range(self.endpoint.retries + 1):
             before = {"attempt": earlier.get("attempt", 0) + tried + 1, "waited": round(wait, 4)}
             before |= {"start": self.start, "started": _now()}
             clock = time.perf_counter()
-            attempt = send(self.client, self.endpoint, body)
+            attempt = send(client, self.endpoint, body)
             timing = {"ended": _now(), "seconds": round(time.perf_counter() - clock, 4)}
             record = named | before | timing | self._cleaned(attempt.record) | self.fixed
             ledger.append(self.path, [record])

@@ -2,10 +2,13 @@
 
 import math
 import ssl
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 import httpx2
@@ -57,9 +60,21 @@ class _Bounded(httpx2.SyncByteStream):
         self.stream.close()
 
 
-def connect(endpoint: Endpoint) -> openai.OpenAI:
-    """A client that sends only this endpoint's key, follows no redirect and never retries by itself."""
+@contextmanager
+def clients(endpoint: Endpoint) -> Iterator[Callable[[], openai.OpenAI]]:
+    """A function that gives each thread its own client, as threads that share one queue for its pool."""
     key = endpoint.key()
+    if endpoint.is_local and endpoint.base_url.startswith("http:"):
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody; loading certificates is slow
+    else:
+        tls = httpx2.create_ssl_context()
+    with ExitStack() as opened:
+        of_thread = cache(lambda _: opened.enter_context(_connect(endpoint, key, tls)))
+        yield lambda: of_thread(threading.get_ident())
+
+
+def _connect(endpoint: Endpoint, key: str | None, tls: ssl.SSLContext) -> openai.OpenAI:
+    """A client that sends only this endpoint's key, follows no redirect and never retries by itself."""
     headers = _HEADERS | {"user-agent": "evalkit"} | ({"authorization": f"Bearer {key}"} if key else {})
 
     def before(request: httpx2.Request) -> None:
@@ -73,20 +88,13 @@ def connect(endpoint: Endpoint) -> openai.OpenAI:
     http = httpx2.Client(
         follow_redirects=False,
         trust_env=not endpoint.is_local,
-        verify=_tls(endpoint),
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=endpoint.concurrency),
+        verify=tls,
         event_hooks={"request": [before], "response": [after]},
     )
     timeout = httpx2.Timeout(endpoint.timeout, connect=min(endpoint.timeout, 10))
     return openai.OpenAI(
         base_url=endpoint.base_url, api_key="unused", max_retries=0, timeout=timeout, http_client=http
     )
-
-
-def _tls(endpoint: Endpoint) -> ssl.SSLContext | bool:
-    """Loading certificates takes longer than a local call. Plain HTTP gets a context that trusts nobody."""
-    plain = endpoint.is_local and endpoint.base_url.startswith("http:")
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
 
 
 def send(client: openai.OpenAI, endpoint: Endpoint, body: dict[str, Any]) -> Attempt:
