@@ -5,7 +5,7 @@ import html
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from evalkit.tables.write import write_bytes
@@ -17,19 +17,18 @@ _TABLE_HASH = re.compile(r'<meta name="evalkit-table" content="(\w+)">')
 _PRIVATE = "private/\ntrials/\nsite/\n.ipynb_checkpoints/\nevalkit-edits.jsonl*\n"
 
 
-def notebooks(folder: Path = WORKBOOK) -> list[Path]:
-    """The workbook's numbered notebooks, in order."""
-    return [path for path in sorted(folder.glob("notebooks/[01][0-9]_*.ipynb")) if "-Copy" not in path.name]
-
-
-def _shipped() -> Iterator[Path]:
-    yield from notebooks()
-    yield WORKBOOK / "data" / "README.md"
-    yield from (
-        WORKBOOK / "data" / "summaries" / f"{name}.csv" for name in ("documents", "candidates", "facts")
+def _shipped() -> list[Path]:
+    """A wheel holds only public files. A checkout may hold a user's too, and its .gitignore names the public ones."""
+    rules = WORKBOOK / ".gitignore"
+    patterns = (
+        re.findall(r"(?m)^!/(.*[^/\n])$", rules.read_text(encoding="utf-8")) if rules.exists() else ["**/*"]
     )
-    for name in ("reports", "trial"):
-        yield from (path for path in sorted((WORKBOOK / "data" / name).rglob("*")) if path.is_file())
+    return sorted(path for pattern in patterns for path in WORKBOOK.glob(pattern) if path.is_file())
+
+
+def notebooks() -> list[Path]:
+    """The workbook's numbered notebooks, in order."""
+    return [path for path in _shipped() if path.suffix == ".ipynb"]
 
 
 def copy_workbook(folder: Path) -> tuple[list[Path], list[Path]]:
