@@ -5,6 +5,7 @@ fit_calibration.py afterwards. docs/model-card.md describes the result.
 """
 
 import argparse
+import os
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -211,11 +212,14 @@ def loss(network: Trainable, model: Verifier, batch: Group) -> tuple[Tensor, int
 
 
 def main() -> None:
+    os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = os.environ["LRU_CACHE_CAPACITY"] = "30000"  # many shapes
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=ADAPTER)
     parser.add_argument("--start", type=Path, help="an adapter to go on from")
     parser.add_argument("--rate", type=float, default=6e-4)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--skip", type=int, default=0, help="groups that an interrupted run has already seen")
+    parser.add_argument("--minutes", type=float, default=1e9, help="wind down and stop by then")
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     network, draw = Trainable(options.start), random.Random(options.seed)
@@ -223,6 +227,7 @@ def main() -> None:
     model = verifier(options.out)  # for its tokeniser
     groups = [*own_groups(model, draw), *public_groups(model, draw)]
     draw.shuffle(groups)
+    del groups[: options.skip]
     pairs = sum(len(batch.versions) for batch in groups)
     print(f"{len(groups):,} groups, {pairs:,} pairs", flush=True)
     optimiser = torch.optim.AdamW(
@@ -230,11 +235,14 @@ def main() -> None:
     )
     done, waiting, right, reported, began = 0, 0, 0, 0, time.monotonic()
     for batch in groups:
+        share = max(done / pairs, (time.monotonic() - began) / 60 / options.minutes)
+        if share >= 1:
+            break
         value, correct = loss(network, model, batch)
         (value / PAIRS_PER_STEP).backward()
         done, waiting, right = done + len(batch.versions), waiting + len(batch.versions), right + correct
         if waiting >= PAIRS_PER_STEP:
-            optimiser.param_groups[0]["lr"] = options.rate * min(done / 400, 1, 1.5 * (1.02 - done / pairs))
+            optimiser.param_groups[0]["lr"] = options.rate * min(done / 400, 1, 1.5 * (1.02 - share))
             torch.nn.utils.clip_grad_norm_(network.fitted.values(), 1.0)
             optimiser.step()
             optimiser.zero_grad()

@@ -13,8 +13,9 @@ from scipy.special import expit
 
 from evalkit.models.verifier import Verifier, verifier
 from evalkit.summaries.cases import Case, split_statements
+from evalkit.summaries.claims import RULES, claims_of, features
 from evalkit.summaries.faithfulness import pooled_support
-from evalkit.summaries.local import CALIBRATION, RULES, claims_of, features
+from evalkit.summaries.local import CALIBRATION
 
 # Everyday summaries matter most, and count as much as the public sets together.
 SHARES = {"everyday": 5} | dict.fromkeys(fact_sets.MAY_FIT, 1)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from safetensors.torch import load_file
+from tokenizers import Encoding
 from torch import Tensor
 from torch.nn import functional
 
@@ -56,14 +57,19 @@ class Verifier:
         pooler = {name: encoder.stored[name] for name in ("pooler.dense.weight", "pooler.dense.bias")}
         return encoder, {name: tensor.float() for name, tensor in (adapter | pooler).items()}
 
+    def _tokens(self, text: str, **options: bool) -> Encoding:
+        return self.tokenizer.encode(
+            text.encode(errors="replace").decode(), **options
+        )  # half an emoji would raise
+
     def count(self, texts: Sequence[str]) -> list[int]:
         """Each text's length in model tokens."""
-        return [len(self.tokenizer.encode(text, add_special_tokens=False)) for text in texts]
+        return [len(self._tokens(text, add_special_tokens=False)) for text in texts]
 
     def encode(self, premise: str, statement: str) -> tuple[list[int], list[int]]:
         """A pair's token ids, and where each of the statement's tokens ends."""
-        said = self.tokenizer.encode(statement, add_special_tokens=False)
-        known = self.tokenizer.encode(premise)
+        said = self._tokens(statement, add_special_tokens=False)
+        known = self._tokens(premise)
         room = MAX_TOKENS - len(said) - 2  # callers choose premises that fit; this guards against odd scripts
         return [*known.ids[:-1][:room], known.ids[-1], *said.ids, known.ids[-1]], [
             end for _, end in said.offsets

@@ -13,10 +13,11 @@ import pandas as pd
 from evalkit.tables.columns import SAMPLE_ROLES, as_verdicts, blank, plain_name, require, verdict_columns
 from evalkit.tables.read import Table, read_table, read_text
 from evalkit.tables.samples import KEYS, as_samples, id_text, references, texts
+from evalkit.text.tokens import fold
 
 ABSENT = "candidate_absent"  # a spreadsheet cell cannot tell an absent output from an empty one
 _PROBLEMS = "load_problems"  # in attrs, as one JSON string: pandas copies attrs at every step
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e-\d+)?")
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d+)?|n/?an?")
 _NUMBERED_REFERENCE = re.compile(r"(reference|ref|参考摘要|参考)\d+")
 _FOLDER_ROLES = {
     "source": ("source", "sources", "原文"),
@@ -212,7 +213,10 @@ def _numbers(values: pd.Series) -> pd.Series:
     """A column as numbers if every cell is plainly one; 007 is not."""
     if values.dtype == "boolean":
         return values
-    filled = values[~blank(values)]
-    if len(filled) and all(_NUMBER.fullmatch(str(value).strip()) for value in filled):
-        return pd.to_numeric(filled.map(str).str.strip()).reindex(values.index)
+    given = values[~blank(values)]
+    if len(given) and _NUMBER.fullmatch(fold(str(given.iloc[0])).strip()):
+        typed = given.map(lambda value: fold(str(value)).strip())
+        typed = typed[~typed.isin(["n/a", "na", "nan", "-"])]
+        if all(map(_NUMBER.fullmatch, typed)) and len(typed):
+            return pd.to_numeric(typed).reindex(values.index)
     return values.infer_objects()

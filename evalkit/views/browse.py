@@ -10,6 +10,7 @@ from evalkit.tables.findings import EDITS
 from evalkit.tables.read import PathLike
 from evalkit.views.catalogue import ANY, ORDERS, Catalogue
 from evalkit.views.html import View, note
+from evalkit.views.reports import browse_reports
 from evalkit.views.sample_card import LEGEND
 
 _PAGE_BYTES = 6_000_000
@@ -32,9 +33,12 @@ def browse(
     Each correction is appended to the file `edits` at once; `corrected` applies them for scoring. `system`,
     `verdict` (failed, passed, unchecked, all), `error` and `order` (disagreement, paraphrase, uncertain,
     support, file) set where the filters start. Without a kernel, the first `limit` matches show as static HTML.
+    Findings of facts or metaphors open in `browse_reports`.
     """
     found = check_facts(samples) if found is None else found
     require(found, ["kind"], "findings")
+    if found["kind"].isin(["fact", "metaphor"]).any() or {"repeats", "literal"} & set(found):
+        return browse_reports(samples, found, edits=edits, systems=[] if system is None else [system])
     catalogue = Catalogue(samples, found, edits)
     rows, cards, size = catalogue.select(system, verdict, error, order), [], 0
     for row in rows[:limit]:

@@ -128,6 +128,15 @@ def test_bad_files_name_the_cause(tmp_path, name, content, message):
         ek.load(write(tmp_path, content, name))
 
 
+def test_further_columns_are_numbers_only_if_plainly_so(tmp_path):
+    samples = ek.load(write(tmp_path, "summary,rating,code\na,n/a,007\nb,２．５,8\nc,4E+00,9\n"))
+    assert samples["rating"].fillna(-1).tolist() == [-1, 2.5, 4] and samples["code"].tolist() == [
+        "007",
+        "8",
+        "9",
+    ]
+
+
 def test_size_limits(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="limit is 2,000,000"):
         ek.load(pd.DataFrame({"candidate": ["x" * 2_000_001]}))

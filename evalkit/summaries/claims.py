@@ -1,0 +1,123 @@
+"""Gathering the signals about a claim: its evidence, the model's reading, and the rules that it trips."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
+
+from evalkit.summaries.cases import Case
+from evalkit.summaries.cues import claims_done, drops_condition
+from evalkit.summaries.evidence import Index
+from evalkit.summaries.numbers import compare_quantities, respell
+from evalkit.text.quantities import DATE_KINDS
+from evalkit.text.sentences import Span
+
+if TYPE_CHECKING:
+    from evalkit.models.verifier import Reading, Verifier
+
+RULES = ["absent_quantity", "misplaced_quantity", "dropped_condition", "planned_as_done"]
+_LONGEST_CLAIM = 250  # model tokens
+_UNGUIDED = 0.25  # with a smaller share of its words in the text, a claim's evidence cannot be found by words
+
+
+@dataclass
+class Claim:
+    """A sentence or a key fact, to be checked against `index`."""
+
+    text: str
+    index: Index
+    clauses: Sequence[Span]
+    spelt: str = ""  # as the model reads it
+    clause_starts: list[int] = field(default_factory=list)  # in `spelt`
+    premises: list[list[int]] = field(default_factory=list)  # the model reads each; the best one counts
+    chosen: list[int] = field(default_factory=list)
+    reading: "Reading | None" = None
+    alone: list["Reading"] = field(default_factory=list)  # per clause, if the sentence fails
+    evidence: list[Span] = field(default_factory=list)  # one per clause
+    alarms: list[dict[str, str]] = field(
+        default_factory=list
+    )  # per clause: a rule that fired -> its kind of error
+
+
+def read_claims(claims: Sequence[Claim], model: "Verifier") -> None:
+    """Give each claim its evidence, the model's reading and its quantities. One too long to read gets none."""
+    pairs = []
+    for claim in claims:
+        index, cuts = claim.index, [0, *(start for start, _ in claim.clauses[1:]), len(claim.text)]
+        pieces = [
+            respell(claim.text[start:end], index.text, index.quantities) for start, end in pairwise(cuts)
+        ]
+        claim.spelt, claim.clause_starts = "".join(pieces), list(accumulate(map(len, pieces[:-1]), initial=0))
+        if model.count([claim.spelt])[0] <= _LONGEST_CLAIM:
+            selected = index.select(claim.spelt)
+            unguided = len(selected) < len(index.spans) and index.overlap(claim.spelt) < _UNGUIDED
+            claim.premises = [selected, *(index.windows() if unguided else [])]
+            pairs += [(index.read(premise), claim.spelt) for premise in claim.premises]
+    readings = iter(model.read(pairs))
+    for claim in claims:
+        if claim.premises:
+            tried = [(next(readings), premise) for premise in claim.premises]
+            claim.reading, claim.chosen = max(tried, key=lambda pair: pair[0].entailed)
+            _apply_rules(claim)
+
+
+def _apply_rules(claim: Claim) -> None:
+    index, chosen = claim.index, claim.chosen
+    comparisons = compare_quantities(claim.text, index.text, index.quantities, index.quantities_in(chosen))
+    for start, end in claim.clauses:
+        clause = claim.text[start:end]
+        claim.evidence.append(index.best(clause, chosen) or (0, len(index.text)))
+        evidence = index.text[slice(*claim.evidence[-1])]
+        alarms = {
+            f"{status}_quantity": "time" if quantity.kind in DATE_KINDS else "number"
+            for quantity, status in comparisons
+            if status in ("absent", "misplaced") and start <= quantity.start < end
+        }
+        if drops_condition(claim.text, clause, evidence):
+            alarms["dropped_condition"] = "condition"
+        if claims_done(clause, evidence):
+            alarms["planned_as_done"] = "time"
+        claim.alarms.append(alarms)
+
+
+def features(claim: Claim) -> dict[str, float]:
+    """The signals that decide a verdict."""
+    assert claim.reading is not None
+    return {
+        "bias": 1,
+        "entailed": claim.reading.entailed,
+        "worst_token": float(claim.reading.token_faults.max(initial=-9)),
+        "new_words": 1 - claim.index.overlap(claim.spelt),
+        "new_names": claim.index.new_names(claim.spelt),
+        **{rule: any(rule in alarms for alarms in claim.alarms) for rule in RULES},
+    }
+
+
+def read_clauses(claims: Sequence[Claim], model: "Verifier") -> None:
+    """Read each clause of these sentences on its own, to learn which of them is at fault."""
+    pairs = [
+        (claim.index.read(claim.chosen), claim.spelt[start:end].strip(" ,;，；"))
+        for claim in claims
+        for start, end in pairwise([*claim.clause_starts, len(claim.spelt)])
+    ]
+    readings = iter(model.read(pairs))
+    for claim in claims:
+        claim.alone = [next(readings) for _ in claim.clauses]
+
+
+def claims_of(cases: Sequence[Case], model: "Verifier") -> list[tuple[list[Claim], list[Claim]]]:
+    """Each case's sentences (against its source) and key facts (against its candidate), read by the model."""
+    index_of = cache(lambda text: Index(text, model.count))
+    claims = []
+    for case in cases:
+        sentences = []
+        for clauses in case.sentences:
+            first, last = clauses[0][0], clauses[-1][1]
+            within = [(start - first, end - first) for start, end in clauses]
+            sentences.append(Claim(case.candidate[first:last], index_of(case.source), within))
+        claims.append(
+            (sentences, [Claim(fact, index_of(case.candidate), [(0, len(fact))]) for fact in case.facts])
+        )
+    read_claims([claim for sentences, facts in claims for claim in sentences + facts], model)
+    return claims
