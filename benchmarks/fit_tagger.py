@@ -136,7 +136,7 @@ def fit(network: Trainable, sentences: list[Sentence], passes: int, rate: float,
 
 
 def report(network: Trainable, sentences: list[Sentence]) -> None:
-    """On sentences not yet fitted: counts under several scales, and figures under several thresholds."""
+    """On sentences not yet fitted: counts, and figures under several thresholds."""
     counts: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
     figures = []
     with torch.no_grad():
@@ -151,7 +151,7 @@ def report(network: Trainable, sentences: list[Sentence]) -> None:
     for name, pairs in sorted(counts.items()):
         expected, labelled = np.array(pairs).T
         print(*name, f"n={len(pairs)}, mean {expected.mean():.2f} for {labelled.mean():.2f}; r", end=" ")
-        print(*(f"x{x} {np.corrcoef(np.round(x * expected), labelled)[0, 1]:.3f}" for x in (1, 1.15, 1.3)))
+        print(*(f"{np.corrcoef(x, labelled)[0, 1]:.3f}" for x in (expected, expected.round())), "(rounded)")
     logits, truth = np.array(figures).T
     for threshold in range(-4, 2):
         passed = logits > threshold

@@ -77,10 +77,10 @@ def print_table(header: list[str], lines: list[list[object]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--rows", type=int, default=300, help="sentences drawn from each public set; 0 for none"
+        "--rows", type=int, default=200, help="sentences drawn from each public set; 0 for none"
     )
     parser.add_argument(
-        "--live-rows", type=int, default=1500, help="the same, for sets that mark live metaphors"
+        "--live-rows", type=int, default=1000, help="the same, for sets that mark live metaphors"
     )
     options = parser.parse_args()
 

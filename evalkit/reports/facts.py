@@ -10,7 +10,7 @@ from evalkit.models.endpoint import Endpoint
 from evalkit.reports import llm, matching, reading
 from evalkit.reports.matching import Claim, Statements, claim
 from evalkit.reports.reading import Finding, Places, Reports
-from evalkit.reports.spans import SCALE, fact_spans
+from evalkit.reports.spans import fact_spans
 from evalkit.tables.findings import findings_table
 from evalkit.tables.samples import id_text, score_table, signature
 from evalkit.text import markdown
@@ -20,11 +20,7 @@ from evalkit.text.tokens import tokenize
 
 def finder_signature(judge: Endpoint | None) -> str:
     """What `find_facts` signs its findings with."""
-    how = (
-        llm.settings(judge, "facts")
-        if judge is not None
-        else {"model": reading.local_model(), "scale": SCALE}
-    )
+    how = llm.settings(judge, "facts") if judge is not None else {"model": reading.local_model()}
     return signature("find_facts", 1, **how, sentences=f"v{markdown.VERSION}", repeats=f"v{matching.VERSION}")
 
 
@@ -104,6 +100,12 @@ def distinct(findings: list[Finding]) -> list[Finding]:
     return counted
 
 
+def redundancy(findings: list[Finding]) -> float:
+    """The share of fact mentions that repeat an earlier one."""
+    mentions = len(reading.standing(findings))
+    return (mentions - len(distinct(findings))) / max(mentions, 1)
+
+
 def tokens_in(report: Report) -> int:
     """The `mixed` tokens in a report's sentences and table cells."""
     pieces = (p.text[start:end] for p in report.passages for start, end in p.cells or [(0, len(p.text))])
@@ -132,7 +134,7 @@ def information(reports: pd.DataFrame, found: pd.DataFrame | None = None) -> pd.
     columns = {
         "facts": facts,
         "repeats": mentions - facts,
-        "redundancy": (mentions - facts) / np.maximum(mentions, 1),
+        "redundancy": np.where(np.isnan(facts), np.nan, list(map(redundancy, grouped))),
         "sentences": reading.counts((len(report.sentences) for report in read.parts), absent),
         "tokens": tokens,
         "density": 1000 * facts / np.maximum(tokens, 1),

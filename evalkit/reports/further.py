@@ -11,7 +11,7 @@ import pandas as pd
 
 from evalkit.reports import matching, reading
 from evalkit.reports.citations import citing
-from evalkit.reports.facts import claims, distinct, find_facts
+from evalkit.reports.facts import claims, distinct, find_facts, redundancy
 from evalkit.reports.matching import Claim, Statements
 from evalkit.reports.reading import Finding, Places, Reports
 from evalkit.tables.columns import require
@@ -53,9 +53,9 @@ class _Examined:
         for at in sorted(factual - cites.cited):
             self.evidence.append(("cited_share", self.places.passages[at].text, "a fact without a citation"))
 
-    def redundancy(self, facts: list[Finding]) -> None:
+    def repeats(self, facts: list[Finding]) -> None:
         mentions, counted = reading.standing(facts), {id(finding) for finding in distinct(facts)}
-        self.values["redundancy"] = 1 - len(counted) / len(mentions) if mentions else 0
+        self.values["redundancy"] = redundancy(facts)
         first = {finding["start"]: finding["text"] for finding in facts if not pd.isna(finding["start"])}
         for finding in mentions:
             if id(finding) not in counted:
@@ -153,7 +153,7 @@ def _examine(
         if checked is not None:
             examined.accuracy(statements[row], unusable[row])
         if not reasons[row]:
-            examined.redundancy(grouped[row])
+            examined.repeats(grouped[row])
             topics[id_text(topic)][row] = examined, grouped[row]
     systems = list(map(id_text, read.samples["system"]))
     for reports in topics.values():

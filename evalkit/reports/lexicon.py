@@ -29,7 +29,7 @@ DOMAINS = [
     "food",
     "other",
 ]
-USES = ["always", "context"]
+USES = ["always", "context", "rare"]
 _ROLES = {
     "figure": ["metaphor", "phrase", "隐喻", "比喻"],
     "literal": ["replacement", "直白替换", "替换"],
@@ -43,7 +43,7 @@ Dead = PathLike | Iterable[str] | None
 
 
 class Figure(NamedTuple):
-    """A lexicon entry, under its first form. `use` is always, context, or own for one that the user added."""
+    """A lexicon entry, under its first form. `use` is one of USES, or own for one that the user added."""
 
     name: str
     literal: str
@@ -159,10 +159,8 @@ def _figures(table: Table, own: bool) -> dict[Form, Figure | None]:
                 f"The figure {forms or literal!r} needs both a figure and its literal replacement."
             )
         if use.lower() not in ("", *USES):
-            raise ValueError(
-                f"The figure {forms!r} has use {use!r}. Write always or context, or leave it empty."
-            )
-        use = "own" if own and use.lower() != "context" else use.lower()
+            raise ValueError(f"The figure {forms!r} has use {use!r}. Write one of {USES}, or leave it empty.")
+        use = "own" if own and use.lower() in ("", "always") else use.lower()
         figure = Figure(forms.split("/")[0].strip(), literal, domain.lower() or "other", use)
         entries |= dict.fromkeys(filter(None, map(_form, forms.split("/"))), figure)
     return entries
@@ -216,7 +214,7 @@ def load_lexicon(dead: Dead = None, figures: Table | None = None) -> Lexicon:
 def figure_table() -> pd.DataFrame:
     """One row per shipped entry: `figure` (forms parted by /), `literal`, `domain`, `use` and `lang`.
 
-    `use` is `always` or `context` for a live figure, and `dead` for one that never counts.
+    `use` says how often a figure is live (`always`, by `context`, or `rare`); it is `dead` for one that never counts.
     """
     parts = []
     for language in ("zh", "en"):

@@ -162,8 +162,12 @@ def _states(statement: _Statement, fact: Claim, loosely: bool) -> bool:
     if sure:
         return known >= 0.4
     # An earlier sentence wrapped in new filler is still that sentence.
-    wrapped = not gone and len(said.terms) + len(said.amounts) >= 3 and bool(own.amounts or own.dates)
-    return wrapped or (known >= 0.8 and own_known >= 0.75 and len(lead.terms) + len(own.amounts) >= 3)
+    wrapped = (
+        not gone and len(said.terms) + len(said.amounts | said.dates) >= 3 and bool(own.amounts or own.dates)
+    )
+    return wrapped or (
+        known >= 0.8 and own_known >= 0.75 and len(lead.terms) + len(own.amounts | own.dates) >= 3
+    )
 
 
 def _needs_its_heading(passage: Passage) -> bool:

@@ -13,7 +13,6 @@ from evalkit.text.sentences import Span, cut_to_length, has_words, trim
 if TYPE_CHECKING:
     from evalkit.models.tagger import Tags
 
-SCALE = 1.15  # an expected value is pulled towards the mean; chosen on the tune topics
 _LONGEST_SENTENCE = 600  # characters; a longer one is divided in parts, to keep the search for cuts linear
 _NEGLIGIBLE = 0.12  # of a fact: a clause at its edge that holds less is left out of its span
 # Where a sentence may be cut, and what a cut there costs beside a fact's share being off by one.
@@ -31,6 +30,7 @@ _CUTS = [
 ]
 _CONJUNCTION = re.compile(r"^(?:(?:and|but|while|whereas) |并且?|以及|而且?)(?=..)")
 _BARE_DATE = 2.0  # the cost of a fact that only says when
+_CLOSERS = "》」』”’）)】"
 _EDGE = " ,，;；:：、—–→。.!！?？"
 
 
@@ -50,7 +50,7 @@ def _cut_costs(text: str) -> dict[int, float]:
         for at in range(quantity.start + 1, quantity.end + 2):
             if costs.get(at, 0) > 0.5:
                 del costs[at]
-    return {at: cost for at, cost in sorted(costs.items()) if 0 < at < len(text)}
+    return {at: cost for at, cost in sorted(costs.items()) if 0 < at < len(text) and text[at] not in _CLOSERS}
 
 
 def _tidy(text: str, start: int, end: int) -> Span:
@@ -92,7 +92,7 @@ def _divide(text: str, before: np.ndarray, count: int) -> list[Span]:
 def fact_spans(passage: Passage, tags: "Tags") -> list[Span]:
     """The facts of a sentence or a table row, as spans of its text."""
     text, shares = passage.text, np.zeros(len(passage.text) + 1)
-    np.add.at(shares, tags.ends.clip(1, len(text)), tags.facts * SCALE)
+    np.add.at(shares, tags.ends.clip(1, len(text)), tags.facts)
     before = shares.cumsum()
     if passage.cells:
         return _row_facts(passage, before)

@@ -165,7 +165,9 @@ class Shelf:
                 else "Those words are not in one sentence of this report."
             )
         keys = self.read.samples[KEYS].iloc[row].to_dict()
-        blank: Finding = {"repeats": None} if kind == "fact" else {"literal": "", "domain": "other", "figure": ""}
+        blank: Finding = (
+            {"repeats": None} if kind == "fact" else {"literal": "", "domain": "other", "figure": ""}
+        )
         finding = places.finding(*free[0], kind=kind) | keys | blank
         self.edit(finding, **(details if kind == "metaphor" else {}))
         self.findings[row].append(finding)
