@@ -7,6 +7,8 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import LCSseq
 
+from evalkit.text.tokens import gathered
+
 MAX_SENTENCE = 50_000  # tokens, for ROUGE-Lsum, whose memory grows with the product of two sentences' lengths
 _BLOCK = 8_192  # reference tokens handled in one integer
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -32,8 +34,7 @@ class Batch:
         pairs = len(self.candidates)
         texts = np.stack([self.candidates, self.references], 1).ravel()
         lengths = self.counts[texts]
-        ends = np.cumsum(lengths)
-        tokens = self.ids[np.arange(ends[-1]) + np.repeat(self.starts[texts] - (ends - lengths), lengths)]
+        tokens = self.ids[gathered(self.starts[texts], lengths)]
         slot = np.repeat(np.arange(2 * pairs), lengths)  # 2 * pair, plus 1 for its reference
         grams, kinds, shared = tokens.astype(np.int64), self.vocabulary, {}
         for n in range(1, max(orders) + 1):

@@ -52,13 +52,13 @@ def rouge(
         "the tokeniser drops the whole reference"
     )
     reasons[rows[~tokenless]] = ""
-    columns = {}
+    columns, unscored = {}, reasons == "no reference"
     for at, metric in enumerate(metrics):
         best = np.full((len(samples), 3), np.nan)
         order = np.lexsort((-scores[:, at, 2], rows))
         firsts = order[np.diff(rows[order], prepend=-1) > 0]
         best[rows[firsts]] = scores[firsts, at]
-        best[reasons == "no reference"] = np.nan
+        best[unscored] = np.nan
         columns |= {f"{metric}_{part}": values for part, values in zip("prf", best.T, strict=True)}
     settings = {"tokenizer": splitter.name, "stem": "porter" if stem else "no", "references": "best"}
     return score_table(samples, columns, reasons, signature("rouge", 1, **settings))

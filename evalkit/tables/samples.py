@@ -1,7 +1,9 @@
 """Samples, the score tables made from them, and joining the two."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -22,20 +24,25 @@ def as_samples(frame: pd.DataFrame, needs: Sequence[str] = ("candidate",)) -> pd
     the rows of one document and system are numbered in order.
     """
     require(frame, needs, "samples")
-    samples = frame.copy(deep=False)
-    if "doc_id" not in samples:
-        shared = texts(samples, "source") if "source" in samples else map("\0".join, references(samples))
-        documents = np.array([text or row for row, text in enumerate(shared)], object)
-        samples["doc_id"] = (pd.factorize(documents)[0] + 1).astype(str)
-    if "system" not in samples:
-        samples["system"] = "system"
+    filled: dict[str, Any] = {}
+    if "doc_id" not in frame:
+        shared = texts(frame, "source") if "source" in frame else map("\n".join, references(frame))
+        numbers: dict[object, str] = {}
+        filled["doc_id"] = [
+            numbers.setdefault(text or row, str(len(numbers) + 1)) for row, text in enumerate(shared)
+        ]
+    if "system" not in frame:
+        filled["system"] = ["system"] * len(frame)
     for key in KEYS[:2]:
-        if samples[key].isna().any():
-            row = samples.index[samples[key].isna()][0]
-            raise ValueError(f"The row at index {row} has no {key}. Fill it in, or drop the column.")
-    if "run" not in samples:
-        samples["run"] = samples.groupby(KEYS[:2], sort=False).cumcount().to_numpy() + 1
-    return samples
+        if key in frame and (absent := frame[key].isna().to_numpy()).any():
+            raise ValueError(
+                f"The row at index {frame.index[absent][0]} has no {key}. Fill it in, or drop the column."
+            )
+    if "run" not in frame:
+        runs: dict[tuple, Iterator[int]] = defaultdict(lambda: count(1))
+        pairs = zip(*(filled[key] if key in filled else frame[key].tolist() for key in KEYS[:2]), strict=True)
+        filled["run"] = np.array([next(runs[pair]) for pair in pairs], int)
+    return frame.assign(**filled)
 
 
 def id_text(value: object) -> str:
@@ -83,9 +90,14 @@ def texts(samples: pd.DataFrame, column: str) -> list[str | None]:
 def references(samples: pd.DataFrame) -> list[list[str]]:
     """Each sample's references, without the blank ones."""
     cells = samples["reference"].tolist() if "reference" in samples else [None] * len(samples)
-    lists = (cell if isinstance(cell, list | tuple | np.ndarray) else (cell,) for cell in cells)
+
+    def listed(cell: Any) -> list[str]:
+        items = cell if isinstance(cell, (list, tuple, np.ndarray)) else (cell,)
+        return [text for item in items if (text := as_text(item, "reference")) and not text.isspace()]
+
     return [
-        [text for item in items if (text := as_text(item, "reference")) and text.strip()] for items in lists
+        [cell] if type(cell) is str and 0 < len(cell) <= MAX_TEXT and not cell.isspace() else listed(cell)
+        for cell in cells
     ]
 
 
@@ -103,9 +115,8 @@ def score_table(
     samples: pd.DataFrame, columns: Mapping[str, Any], reason: Any, signature: Any
 ) -> pd.DataFrame:
     """One row per sample, with the samples' order and index: keys, `columns`, reason and signature."""
-    keys = samples[KEYS].copy()
-    keys.attrs = {}
-    return keys.assign(**columns, reason=reason, signature=signature)
+    named = {**{key: samples[key] for key in KEYS}, **columns, "reason": reason, "signature": signature}
+    return pd.DataFrame(named, index=samples.index)
 
 
 def join(samples: pd.DataFrame, *scores: pd.DataFrame, **prefixed: pd.DataFrame) -> pd.DataFrame:

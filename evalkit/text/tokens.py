@@ -19,6 +19,7 @@ _UNSPACED = (
     HAN + "\u3041-\u3096\u30a1-\u30fa\u30fc\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
     "\u2600-\u27bf\U0001f300-\U0001faff"
 )
+_END = "\x01"  # marks the end of a text in a batch
 _FIRST_WORD_ID = 0x110000  # smaller ids are code points
 
 
@@ -67,13 +68,32 @@ class _RuleTokenizer(Tokenizer):
     split: _Rule
 
     def number(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        end, word = "\0", "a"  # marks: outside words there is no "a" left, and NUL is replaced
-        joined = "".join([self.split.fold(text).replace(end, " ") + end for text in texts])
-        parts = re.split(f"({self.split.word})", joined)
+        joined = f" {_END} ".join([*(self.split.fold(text).replace(_END, " ") for text in texts), ""])
+        if len(joined[::61].encode(errors="replace")) > 1.5 * len(joined[::61]):  # mostly not Latin
+            codes = self._codes(joined)
+        else:  # no token spans a space, so only the distinct pieces need searching
+            order, pieces = pd.factorize(np.array(joined.split(" "), object))
+            codes = self._codes(" ".join(pieces) + " ", keep=" ")
+            ends = np.flatnonzero(codes == ord(" "))
+            sizes = np.diff(ends, prepend=-1) - 1
+            codes = codes[gathered(ends[order] - sizes[order], sizes[order])]
+        return codes[codes != ord(_END)], np.diff(np.flatnonzero(codes == ord(_END)), prepend=-1) - 1
+
+    def _codes(self, text: str, keep: str = _END) -> np.ndarray:
+        """The text's tokens as integers, with each _END and `keep` left among them."""
+        word = "a"  # stands for a word: outside the words there is no "a"
+        parts = re.split(f"({self.split.word})", text)
         codes = np.frombuffer(word.join(parts[::2]).encode("utf-32-le", "surrogatepass"), np.int32)
-        codes = codes[self.split.is_single[codes] | (codes == ord(word)) | (codes == ord(end))]
+        codes = codes[
+            self.split.is_single[codes] | (codes == ord(word)) | (codes == ord(_END)) | (codes == ord(keep))
+        ]
         codes[codes == ord(word)] = pd.factorize(np.array(parts[1::2], object))[0] + _FIRST_WORD_ID
-        return codes[codes != ord(end)], np.diff(np.flatnonzero(codes == ord(end)), prepend=-1) - 1
+        return codes
+
+
+def gathered(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The positions of several stretches of an array, one after the other."""
+    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
 
 
 def fold(text: str) -> str:

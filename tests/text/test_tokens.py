@@ -6,9 +6,9 @@ from rouge_score.tokenizers import DefaultTokenizer
 from evalkit import tokenize
 from evalkit.text.tokens import get_tokenizer, token_spans
 
-TRICKY = st.text(st.sampled_from("aAb1 2.,-+'’％%，。仓库𠮷éǅß\u0301\u093f\0\n_ひ５"), max_size=30) | st.text(
-    max_size=30
-)
+TRICKY = st.text(
+    st.sampled_from("aAb1 2.,-+'’％%，。仓库𠮷éǅß\u0301\u093f\0\1\n_  ひ５"), max_size=30
+) | st.text(max_size=30)
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,11 @@ def test_rouge_score_tokens_are_that_packages(text, stem):
     assert tokenize(text, "rouge-score", stem) == DefaultTokenizer(stem).tokenize(text)
 
 
-@given(st.lists(TRICKY, min_size=1, max_size=4), st.sampled_from(["mixed", "char", "rouge-score"]))
-def test_numbering_agrees_with_splitting(texts, name):
+@given(
+    st.lists(TRICKY, min_size=1, max_size=4), st.sampled_from(["mixed", "char", "rouge-score"]), st.booleans()
+)
+def test_numbering_agrees_with_splitting(texts, name, mostly_chinese):
+    texts = [*texts, "仓库" * 200 * mostly_chinese]
     ids, counts = get_tokenizer(name).number(texts)
     tokens = [token for text in texts for token in tokenize(text, name)]
     assert list(counts) == [len(tokenize(text, name)) for text in texts]
