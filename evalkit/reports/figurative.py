@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 # The logit that a candidate must pass, by its kind. Chosen on the tune topics.
-THRESHOLDS = {"own": -math.inf, "always": -5.0, "context": -2.0, "rare": 1.5, "simile": -0.5, "unlisted": 3.0}
+THRESHOLDS = {"own": -math.inf, "always": -5.0, "context": -2.0, "rare": 2.0, "simile": -0.5, "unlisted": 3.0}
 # Metaphors keep company: beside a sure one, a doubtful figure is more often meant as one too.
 SURE, COMPANY = 1.0, 2.0
 

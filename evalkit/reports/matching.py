@@ -130,6 +130,14 @@ class _Statement(NamedTuple):
         return [t for t in terms if t not in self.terms and (t.isascii() or t not in self.passage.text)]
 
 
+def _row_name(row: Passage) -> str:
+    return row.text[slice(*row.cells[0])]
+
+
+def _has_cell(row: Passage, fact: Claim) -> bool:
+    return any(wording(row.text[start:end]) == fact.own for start, end in row.cells)
+
+
 def _states(statement: _Statement, fact: Claim, loosely: bool) -> bool:
     said, own, lead = statement.says, fact.own, fact.lead
     if not own.amounts <= said.amounts or not (own.dates <= said.dates or (loosely and own.amounts)):
@@ -142,6 +150,15 @@ def _states(statement: _Statement, fact: Claim, loosely: bool) -> bool:
     if "<not>" in said.signs - whole.signs and not own.amounts:
         return False
     new, sure = statement.lacks(lead.terms), _distinctive(own.amounts)
+    if not (sure or loosely):
+        if not lead.amounts <= said.amounts:
+            return False  # a plain number, such as an age, may only qualify an earlier one
+        if fact.passage.cells and statement.passage.cells:  # rows share their headings, which proves nothing
+            return (
+                _row_name(fact.passage) == _row_name(statement.passage)
+                and not new
+                and _has_cell(statement.passage, fact)
+            )
     gone = [
         term
         for term in said.terms

@@ -58,9 +58,10 @@ def length_against_facts(scores: pd.DataFrame, title: str = "") -> "Figure":
         for density in (10, 30, 100):
             x = np.geomspace(0.01, min(right, 1000 * top / density), 200)
             ax.plot(x, x * density / 1000, color=UNKNOWN, linewidth=0.6, zorder=0)
+            steep = x[-1] < right / 2  # its label then has more room on the right
             ax.annotate(
-                f"{density} per 1,000", (x[-1], x[-1] * density / 1000), (-6, -2), textcoords="offset points",
-                ha="right", va="top", color=COLOURS[6], size=8, annotation_clip=False,
+                f"{density} per 1,000", (x[-1], x[-1] * density / 1000), (4 if steep else -6, -2), textcoords="offset points",
+                ha="left" if steep else "right", va="top", color=COLOURS[6], size=8, annotation_clip=False,
             )  # fmt: skip
         ax.set(xlabel="tokens", ylabel="distinct facts", title=title)
         drawing.legend(dots, list(map(str, points["system"].unique())), loc="outside right upper")

@@ -30,7 +30,7 @@ def browse_reports(
 
     `found` is the result of `find_facts` or `find_metaphors`, or a list of both. Each edit is appended to the
     file `edits` at once; `corrected` applies them for scoring. `topic` and `systems` say what to open with.
-    Without a kernel, the start of the reports on the first `limit` topics shows as static HTML.
+    Without a kernel, the start of the reports on `limit` evenly spread topics shows as static HTML.
     """
     if found is None:
         found = [find_facts(reports), find_metaphors(reports)]
@@ -53,31 +53,33 @@ def browse_reports(
 
         return ReportBrowser(shelf, topics[0], wanted)
 
-    return View(_static(shelf, topics[:limit], wanted), f"browser of {len(shelf.keys):,} reports", build)
+    return View(
+        _static(shelf, topics[:: max(1, len(topics) // max(limit, 1))][:limit], wanted),
+        f"browser of {len(shelf.keys):,} reports",
+        build,
+    )
 
 
 def _static(shelf: Shelf, topics: list[str], systems: list[str]) -> str:
-    """The first pair of reports open, and every other pair folded."""
-    cards, shown, size, cut = list[str](), 0, 0, False
+    """The first pair of reports open, and the others folded by topic."""
+    page, shown, size, cut = "", 0, 0, False
     for topic in topics:
         rows = [row for system in systems for row in shelf.topics[topic] if shelf.keys[row][1] == system]
-        rows = rows or shelf.topics[topic]
+        rows, cards = rows or shelf.topics[topic], []
         for pair in (rows[at : at + 2] for at in range(0, len(rows), 2)):
             if size < _PAGE_BYTES:
-                body = side_by_side([(shelf.title(row), shelf.body(row)) for row in pair], 420)
-                label = escape(f"{topic}: {' and '.join(map(shelf.name, pair))}")
-                cards.append(
-                    f"<details><summary>{label}</summary>{card(body)}</details>"
-                    if cards
-                    else card(f"<b>{label}</b>{body}")
-                )
-                shown, size = shown + len(pair), size + len(body.encode(errors="replace"))
+                cards.append(card(side_by_side([(shelf.title(row), shelf.body(row)) for row in pair], 420)))
+                shown, size = shown + len(pair), size + len(cards[-1].encode(errors="replace"))
                 cut |= any(shelf.pages(row) > 1 for row in pair)
+        label = f"Topic {escape(topic)}"
+        if not page:
+            page, label = f"<b>{label}</b>{cards.pop(0)}", f"{label}: the other systems"
+        page += f"<details><summary>{label}</summary>{''.join(cards)}</details>" if cards else ""
     scope = (
         f"{shown:,} of {len(shelf.keys):,} reports" + f", up to {PAGE} sentences and table rows of each" * cut
     )
     return (
         shelf.legend()
-        + "".join(cards)
+        + page
         + note(f"Shown: {scope}. Citation marks, code and reference lists are left out.")
     )

@@ -48,10 +48,11 @@ class Shelf:
         self.findings: list[list[Finding]] = [[] for _ in self.keys]
         self.reasons: dict[str, list[str]] = {}
         for table in found:
-            table = table if edits is None else corrected(table, edits)
             for kind, columns in reading.COLUMNS.items():
                 if kind in set(table["kind"]) or columns[2] in table:
-                    grouped, self.reasons[kind] = reading.by_report(self.read.samples, table, kind)
+                    full = table.reindex(columns=table.columns.union(columns, sort=False))
+                    full = full if edits is None else corrected(full, edits)
+                    grouped, self.reasons[kind] = reading.by_report(self.read.samples, full, kind)
                     for own, more, reason in zip(self.findings, grouped, self.reasons[kind], strict=True):
                         own += (
                             []
@@ -105,7 +106,8 @@ class Shelf:
                 if reasons[row]
                 else f"{count:,} {kind}{'s' * (count != 1)}"
             )
-        return " · ".join([*parts, f"{len(self.read.parts[row].sentences):,} sentences"])
+        sentences = len(self.read.parts[row].sentences)
+        return " · ".join([*parts, f"{sentences:,} sentence{'s' * (sentences != 1)}"])
 
     def legend(self) -> str:
         """What the marks mean."""
@@ -195,7 +197,7 @@ def _lines(
             while waiting and waiting[-1].start < start:
                 yield f'<div style="font-weight:600;margin-top:8px">{escape(waiting.pop().text[:_LONGEST])}</div>'
             yield f'<div style="margin:3px 0 3px {min(passage.depth, 6)}em">{"▦ " if passage.cells else "• " * bool(passage.depth)}'
-        elif passage.text[0].isascii():
+        elif markdown[done - 1].isascii():
             yield " "
         yield highlight(passage.text[:_LONGEST], own) + "…" * (len(passage.text) > _LONGEST)
         done, opened = end, True
