@@ -47,8 +47,10 @@ def length_against_facts(scores: pd.DataFrame, title: str = "") -> "Figure":
             for at, (_, own) in enumerate(points.groupby("system", sort=False))
         ]
         if wide:
-            ax.set_xscale("symlog", linthresh=100)
-            ax.set_yscale("symlog", linthresh=10)
+            ax.set_xscale("symlog", linthresh=10)  # logarithmic, with room for an empty report
+            ax.set_yscale("symlog", linthresh=1)
+            ax.set_xlim(points["tokens"].min() / 1.5, points["tokens"].max() * 4)
+            ax.set_ylim(points["facts"].min() / 1.5, points["facts"].max() * 3 + 1)
             for axis in (ax.xaxis, ax.yaxis):
                 axis.set_major_formatter("{x:,.0f}")
         else:
@@ -58,7 +60,7 @@ def length_against_facts(scores: pd.DataFrame, title: str = "") -> "Figure":
         for density in (10, 30, 100):
             x = np.geomspace(0.01, min(right, 1000 * top / density), 200)
             ax.plot(x, x * density / 1000, color=UNKNOWN, linewidth=0.6, zorder=0)
-            steep = x[-1] < right / 2  # its label then has more room on the right
+            steep = not wide and x[-1] < right / 2  # its label then has more room on the right
             ax.annotate(
                 f"{density} per 1,000", (x[-1], x[-1] * density / 1000), (4 if steep else -6, -2), textcoords="offset points",
                 ha="left" if steep else "right", va="top", color=COLOURS[6], size=8, annotation_clip=False,
