@@ -52,7 +52,7 @@ def rouge(
         "the tokeniser drops the whole reference"
     )
     reasons[rows[~tokenless]] = ""
-    columns, unscored = {}, reasons == "no reference"
+    columns, unscored = dict[str, np.ndarray](), reasons == "no reference"
     for at, metric in enumerate(metrics):
         best = np.full((len(samples), 3), np.nan)
         order = np.lexsort((-scores[:, at, 2], rows))

@@ -91,11 +91,16 @@ def sample_rows(samples: pd.DataFrame, found: pd.DataFrame) -> tuple[pd.DataFram
         for row in {position[key] for key in position.keys() - examined} - set(found["row"]):
             reasons[row] = "the findings do not cover this sample"
     placed = found[(found["kind"] != "key_fact") & found["start"].notna() & found["end"].notna()]
-    for row, text, start, end in zip(
-        *(placed[c].tolist() for c in ("row", "text", "start", "end")), strict=True
+    outdated = []
+    for at, row, text, start, end, by in zip(
+        placed.index, *(placed[c].tolist() for c in ("row", "text", "start", "end", "by")), strict=True
     ):
         if text and (candidates[row] or "")[start:end].split() != text.split():
-            reasons[row] = "the candidate has changed since the findings were made"
+            if by == "person" and examined is not None and found.at[at, "kind"] not in VERDICTS:
+                outdated.append(at)  # added to an earlier text under the same keys
+            else:
+                reasons[row] = "the candidate has changed since the findings were made"
+    found = found.drop(outdated).reset_index(drop=True)
     return found, [
         "absent output" if text is None else r for text, r in zip(candidates, reasons, strict=True)
     ]
@@ -174,7 +179,8 @@ def identity(finding: Mapping[str, Any]) -> tuple[str, ...]:
 def corrected(found: pd.DataFrame, edits: PathLike = EDITS) -> pd.DataFrame:
     """The findings with people's edits from `browse` applied. The latest edit of a finding wins.
 
-    An edit that matches no finding is added as a new one, if it is about one of the same samples and kinds.
+    A fact or metaphor that a person added becomes a new row. A verdict on a statement or key fact that the
+    findings no longer hold stays in the file, and is not applied.
     """
     latest = {identity(edit): edit for edit in read_edits(edits)}
     if not latest:
@@ -187,10 +193,15 @@ def corrected(found: pd.DataFrame, edits: PathLike = EDITS) -> pd.DataFrame:
     touched = result[[key in edited for key in keys]]
     for at, finding in zip(touched.index, touched.to_dict("records"), strict=True):
         for column, value in latest.pop(identity(finding), {}).items():
-            if column in result and column not in (*KEYS, "signature", "severity"):
+            if column not in (*KEYS, "signature", "severity"):
+                if column not in result:
+                    result[column] = None
                 result.at[at, column] = value
-    own = set(found) - {"row"}
-    new = [e for name, e in latest.items() if name[:3] in known and e["kind"] != "key_fact" and set(e) <= own]
+    # A table with no rows shows its kind only by its columns.
+    kinds = {*found["kind"], *(edit["kind"] for edit in latest.values() if set(edit) <= set(found))} - set(
+        VERDICTS
+    )
+    new = [edit for name, edit in latest.items() if name[:3] in known and edit["kind"] in kinds]
     if new:
         result = pd.concat(
             [result, pd.DataFrame(new).astype(found[KEYS].dtypes.to_dict())], ignore_index=True

@@ -1,7 +1,7 @@
 """Numbers, shares, dates and times in Chinese and English, by value: 1.2万 is 12,000 and 三成 is 30%."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 DATE_KINDS = {"year", "month", "day", "weekday", "clock"}
@@ -39,23 +39,34 @@ _MAGNITUDES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "million": 1e6, "bi
 _SHORT = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "tn": 1e12}
 _CHINESE_MAGNITUDES = {"万亿": 1e12, "千亿": 1e11, "千万": 1e7, "百万": 1e6, "亿": 1e8, "万": 1e4, "千": 1e3}
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
+_SCALES: dict[str, dict[float, str]] = {
+    "seconds": {
+        1: "秒 second",
+        60: "分钟 minute min",
+        3600: "个小时 小时 hour hr",
+        86400: "天 day",
+        604800: "个星期 星期 周 week",
+    },
+    "months": {1: "个月 month", 3: "个季度", 12: "年 year", 120: "decade"},
+    "grams": {1e-3: "毫克 mg", 1: "克 gram", 500: "斤", 1e3: "公斤 千克 kg kilogram kilo", 1e6: "吨 tonne"},
+    "metres": {
+        1e-3: "毫米 mm",
+        0.01: "厘米 cm",
+        1: "米 metre meter",
+        1e3: "公里 千米 km kilometre kilometer",
+    },
+}
 _UNITS = {
     word: (dimension, scale)
-    for dimension, scales in {
-        "seconds": {1: "秒 second", 60: "分钟 minute min", 3600: "个小时 小时 hour hr",
-                    86400: "天 day", 604800: "个星期 星期 周 week"},
-        "months": {1: "个月 month", 3: "个季度", 12: "年 year", 120: "decade"},
-        "grams": {1e-3: "毫克 mg", 1: "克 gram", 500: "斤", 1e3: "公斤 千克 kg kilogram kilo", 1e6: "吨 tonne"},
-        "metres": {1e-3: "毫米 mm", 0.01: "厘米 cm", 1: "米 metre meter", 1e3: "公里 千米 km kilometre kilometer"},
-    }.items()
+    for dimension, scales in _SCALES.items()
     for scale, words in scales.items()
     for word in words.split()
-}  # fmt: skip
+}
 _MEASURES = "个位名人家次台件条份项箱批辆间户元块倍岁天年周吨米张只款种类场例所座层套本页笔起轮小分秒公克斤"
 
 
-def _any(words: object) -> str:
-    return "|".join(sorted(words, key=len, reverse=True))  # type: ignore[call-overload]
+def _any(words: Iterable[str]) -> str:
+    return "|".join(sorted(words, key=len, reverse=True))
 
 
 _ZH = "[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,15}(?:点[零一二三四五六七八九]{1,4}[万亿]?)?"
@@ -98,7 +109,7 @@ _FULL_WIDTH = str.maketrans("０１２３４５６７８９．", "0123456789.")
 
 def quantities(text: str) -> list[Quantity]:
     """Every quantity in `text`, in order. A date gives one for each part that it names."""
-    text, found = text.translate(_FULL_WIDTH), []
+    text, found = text.translate(_FULL_WIDTH), list[Quantity]()
     for match in _PATTERN.finditer(text):
         try:
             found += _read(match, text)
@@ -182,7 +193,7 @@ def _amount(got: dict[str, str], text: str, start: int, end: int) -> Iterator[Qu
         return
     after = _UNIT.match(text, end)
     unit = (after[1] or after[2]).lower() if after else ""
-    written = got.get("chinese") or got.get("words")
+    written = got.get("chinese") or got.get("words", "")
     if written in ("一", "one", "十分") or ("chinese" in got and len(got["chinese"]) == 1 and not unit):
         return  # an article, or part of a word: 一个, 统一, 三明治
     if text.startswith("十分", start) and not text.startswith("十分钟", start):

@@ -8,9 +8,9 @@ import ipywidgets as widgets
 
 from evalkit.reports.lexicon import DOMAINS
 from evalkit.reports.reading import Finding
+from evalkit.views.controls import dropdown, row_of
 from evalkit.views.html import note, side_by_side
 from evalkit.views.shelf import Shelf, status
-from evalkit.views.summary_browser import _choice, _line
 
 
 def _button(label: str, action: Callable[[], object], tooltip: str = "") -> widgets.Button:
@@ -25,12 +25,12 @@ class ReportBrowser(widgets.VBox):
     def __init__(self, shelf: Shelf, topic: str, systems: list[str]) -> None:
         self.shelf, self._systems, self._filling = shelf, systems, False
         self._listed: list[Finding] = []
-        self.topic = _choice("Topic", list(shelf.topics), topic)
-        self.left, self.right, self.page = _choice("Left", []), _choice("Right", []), _choice("Page", [])
+        self.topic = dropdown("Topic", list(shelf.topics), topic)
+        self.left, self.right, self.page = dropdown("Left", []), dropdown("Right", []), dropdown("Page", [])
         self.text, self.message = widgets.HTML(layout={"width": "99%"}), widgets.HTML()
-        self.side, self.finding = _choice("Edit", ["left", "right"]), _choice("Finding", [], width="75%")
+        self.side, self.finding = dropdown("Edit", ["left", "right"]), dropdown("Finding", [], width="75%")
         self.literal = widgets.Text(placeholder="Literal replacement")
-        self.domain = _choice("Domain", DOMAINS, "other")
+        self.domain = dropdown("Domain", DOMAINS, "other")
         self.quote = widgets.Text(
             placeholder="Words to add, as they stand in the report", layout={"flex": "1"}
         )
@@ -41,11 +41,11 @@ class ReportBrowser(widgets.VBox):
         metaphors = "metaphor" in shelf.reasons
         super().__init__(
             [
-                _line(self.topic, self.left, self.right, self.page),
+                row_of(self.topic, self.left, self.right, self.page),
                 self.text,
-                _line(self.side, self.finding),
-                _line(self.strike, self.keep, *[self.literal, self.domain] * metaphors),
-                _line(self.quote, *[self.new_literal] * metaphors, *self.add.values()),
+                row_of(self.side, self.finding),
+                row_of(self.strike, self.keep, *[self.literal, self.domain] * metaphors),
+                row_of(self.quote, *[self.new_literal] * metaphors, *self.add.values()),
                 self.message,
             ]
         )

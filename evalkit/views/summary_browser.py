@@ -8,23 +8,11 @@ import ipywidgets as widgets
 
 from evalkit.tables.findings import ERROR_TYPES, VERDICTS
 from evalkit.views.catalogue import ANY, ERROR_FILTERS, ORDERS, STATUSES, Catalogue
+from evalkit.views.controls import dropdown, row_of
 from evalkit.views.html import note
 from evalkit.views.sample_card import LEGEND, describe
 
 _MOST_SYSTEMS = 200
-
-
-def _choice(label: str, options: list, value: object = None, width: str = "auto") -> widgets.Dropdown:
-    choice = widgets.Dropdown(
-        description=label, options=options, style={"description_width": "auto"}, layout={"width": width}
-    )
-    if value is not None:
-        choice.value = value
-    return choice
-
-
-def _line(*children: widgets.Widget) -> widgets.HBox:
-    return widgets.HBox(children, layout={"flex_flow": "row wrap", "align_items": "center"})
 
 
 class SummaryBrowser(widgets.VBox):
@@ -35,12 +23,12 @@ class SummaryBrowser(widgets.VBox):
         names = list(dict.fromkeys([*([str(system)] if system is not None else []), *catalogue.systems]))[
             :_MOST_SYSTEMS
         ]
-        self.system = _choice(
+        self.system = dropdown(
             "System", [(ANY, None), *((name, name) for name in names)], system and str(system)
         )
-        self.status = _choice("Verdict", [ANY, *STATUSES], status)
-        self.error = _choice("Error", [ANY, *ERROR_FILTERS], error)
-        self.order = _choice("First", [(label, name) for name, label in ORDERS.items()], order)
+        self.status = dropdown("Verdict", [ANY, *STATUSES], status)
+        self.error = dropdown("Error", [ANY, *ERROR_FILTERS], error)
+        self.order = dropdown("First", [(label, name) for name, label in ORDERS.items()], order)
         self.previous, self.next = (
             widgets.Button(description=label, layout={"width": "90px"}) for label in ("Previous", "Next")
         )
@@ -49,24 +37,24 @@ class SummaryBrowser(widgets.VBox):
             widgets.HTML(layout={"width": "99%"}),
             widgets.HTML(),
         )
-        self.finding = _choice("Finding", [], width="99%")
-        self.verdict, self.kind = _choice("Your verdict", []), _choice("Kind", ["", *ERROR_TYPES])
+        self.finding = dropdown("Finding", [], width="99%")
+        self.verdict, self.kind = dropdown("Your verdict", []), dropdown("Kind", ["", *ERROR_TYPES])
         self.remark = widgets.Text(placeholder="Note", continuous_update=False, layout={"flex": "1"})
         self.confirm = widgets.Button(
             description="Agree", tooltip="Record this verdict as yours", layout={"width": "80px"}
         )
         self.editor = widgets.VBox(
-            [self.finding, _line(self.verdict, self.kind, self.remark, self.confirm), self.message]
+            [self.finding, row_of(self.verdict, self.kind, self.remark, self.confirm), self.message]
         )
-        filters = _line(self.system, self.status, self.error, self.order)
-        super().__init__([filters, _line(self.previous, self.next, self.place), self.page, self.editor])
+        filters = row_of(self.system, self.status, self.error, self.order)
+        super().__init__([filters, row_of(self.previous, self.next, self.place), self.page, self.editor])
         for control in filters.children:
             control.observe(lambda _: self._filter(), "value")
         self.previous.on_click(lambda _: self._go(self.at - 1))
         self.next.on_click(lambda _: self._go(self.at + 1))
-        self.finding.observe(lambda _: self._filling or self._fill_editor(), "value")
+        self.finding.observe(lambda _: None if self._filling else self._fill_editor(), "value")
         for control in (self.verdict, self.kind, self.remark):
-            control.observe(lambda _: self._filling or self._save(), "value")
+            control.observe(lambda _: None if self._filling else self._save(), "value")
         self.confirm.on_click(lambda _: self._save())
         self._filter()
 

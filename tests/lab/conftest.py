@@ -19,12 +19,12 @@ class Lab:
 
     def __init__(self, browser, folder, url, token):
         self.browser, self.folder, self.url, self.token = browser, folder, url, token
-        self.page = None
+        self.page = self.name = None
 
     def run(self, *cells, dark=False):
         """Run the cells in a new kernel, and return the Playwright page once they have all finished."""
         self.close()
-        name = uuid.uuid4().hex[:8]
+        self.name = name = f"{'dark' if dark else 'light'}-{uuid.uuid4().hex[:8]}"
         notebook = nbformat.v4.new_notebook(
             cells=[nbformat.v4.new_code_cell(c) for c in [*cells, "print('all' + 'done')"]]
         )
@@ -52,6 +52,8 @@ class Lab:
     def close(self):
         """Stop the kernel and close its page."""
         if self.page:
+            if folder := os.environ.get("EVALKIT_SCREENSHOTS"):
+                self.page.screenshot(path=f"{folder}/{self.name}.png")
             self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             self.page.close()
             self.page = None

@@ -1,7 +1,5 @@
 from playwright.sync_api import expect
 
-from tests.lab.test_summary_widgets import keep_picture
-
 BROWSER = r"""
 import pandas as pd, evalkit as ek
 text = "# Fees\nFees are $5 or $6 each [1]. 品牌是它的护城河。The rule is a corset."
@@ -29,8 +27,6 @@ def test_strike_add_and_reopen(lab):
     output.get_by_placeholder("Literal replacement").fill("restrictive")
     output.get_by_role("button", name="Count it").click()
     expect(output).to_contain_text("a corset → restrictive")
-    keep_picture(page, "reports-light")
 
     page = lab.run(BROWSER, dark=True)  # a new kernel
     expect(page.locator(".jp-OutputArea-output").first).to_contain_text("alpha · 0 facts · 2 metaphors")
-    keep_picture(page, "reports-dark")

@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
 import evalkit as ek
-from tests.lab.test_summary_widgets import keep_picture
 from tests.mock_server import MockServer
 
 TRIAL = """
@@ -33,7 +32,6 @@ def test_run_in_a_cell_then_grade_and_reopen(lab):
         quote.fill("周一盘点")
         quote.press("Enter")
         expect(output).to_contain_text("quote not in the transcript")
-        keep_picture(page, "review-light")
         quote.fill("周五盘点")
         output.get_by_role(
             "button", name="Next"
@@ -45,7 +43,6 @@ def test_run_in_a_cell_then_grade_and_reopen(lab):
         output = page.locator(".jp-OutputArea-output", has_text="fields graded")
         expect(output).to_contain_text("1 of 10 fields graded")
         expect(output.get_by_placeholder("Quote from the transcript").first).to_have_value("周五盘点")
-        keep_picture(page, "review-dark")
     assert len(server.requests) == 2
     graded = ek.trials.load_reviews(lab.folder / "sheets").dropna(subset="points")
     assert graded[["field", "points", "quote", "problem"]].to_numpy().tolist() == [

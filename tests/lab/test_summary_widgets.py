@@ -1,5 +1,3 @@
-import os
-
 from playwright.sync_api import expect
 
 BROWSER = r"""
@@ -19,11 +17,6 @@ ek.browse(samples, found, edits="clicks.jsonl")
 """
 
 
-def keep_picture(page, name):
-    if folder := os.environ.get("EVALKIT_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png")
-
-
 def test_filter_overrule_and_reopen(lab):
     page = lab.run(BROWSER)
     output = page.locator(".jp-OutputArea-output").first
@@ -32,7 +25,6 @@ def test_filter_overrule_and_reopen(lab):
     output.get_by_role("button", name="Next").click()
     expect(output).to_contain_text("Prices fell by $5 and $6 <b>each</b>.")
     assert output.locator("mjx-container").count() == 0
-    keep_picture(page, "summaries-light")
     output.get_by_label("Error").select_option(label="number")
     expect(output).to_contain_text("1 of 1")
     output.get_by_label("Your verdict").select_option(label="supported")
@@ -44,7 +36,6 @@ def test_filter_overrule_and_reopen(lab):
     page = lab.run(BROWSER, dark=True)  # a new kernel
     output = page.locator(".jp-OutputArea-output").first
     expect(output).to_contain_text("1 of 1")
-    keep_picture(page, "summaries-dark")
     output.get_by_label("Verdict", exact=True).select_option(label="passed")
     output.get_by_label("System").select_option(label="beta")
     expect(output).to_contain_text("five were ours")
@@ -55,4 +46,3 @@ def test_playground_scores_what_is_typed(lab):
     output = page.locator(".jp-OutputArea-output").first
     output.get_by_label("Candidate").fill("仓库周一盘点")
     expect(output.locator("tr", has_text="mixed")).to_contain_text("0.83")
-    keep_picture(page, "playground-dark")

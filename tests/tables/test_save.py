@@ -78,3 +78,11 @@ def test_the_latest_edit_wins_even_after_a_crash(tmp_path):
     assert ek.corrected(some_findings(), path)[["verdict", "by", "note"]].to_numpy().tolist() == [
         ["supported", "person", "=fine"]
     ]
+
+
+def test_edits_to_an_earlier_text_do_not_spoil_new_findings(tmp_path):
+    path, old = tmp_path / "edits.jsonl", {"text": "Ships left.", "by": "person"}
+    for found in (some_findings(), some_findings().assign(kind="metaphor")):
+        record_edit(path, found.iloc[0].to_dict() | old)
+        kept, reasons = sample_rows(SAMPLES[:2], ek.corrected(found, path))
+        assert list(kept["text"]) == ["Boats left."] and reasons == ["", ""]
