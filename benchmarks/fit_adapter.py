@@ -56,7 +56,7 @@ def group(index: Index, versions: list[Version], weight: float = 1.0, focus: boo
     premise = index.read(index.select(said))
     shared = Index(premise).overlap(spelt[0].text)
     for budget in (72, 96, 128) if focus else ():
-        shorter = index.read(index.select(said, budget, budget))
+        shorter = index.read(index.select(said, budget))
         if Index(shorter).overlap(spelt[0].text) >= 0.94 * shared:
             return Group(shorter, spelt, weight)
     return Group(premise, spelt, weight)

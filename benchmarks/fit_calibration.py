@@ -20,7 +20,7 @@ from evalkit.summaries.local import CALIBRATION
 # Everyday summaries matter most, and count as much as the public sets together.
 SHARES = {"everyday": 5} | dict.fromkeys(fact_sets.MAY_FIT, 1)
 SIGNALS = {
-    "statement": ["bias", "entailed", "worst_token", "new_words", "new_names", *RULES],
+    "statement": ["bias", "entailed", *RULES],
     "key_fact": ["bias", "entailed"],
 }
 
@@ -60,7 +60,10 @@ def fit(table: pd.DataFrame, groups: pd.Series, good: np.ndarray, weight: np.nda
             + 2e-4 * weights[1:] @ weights[1:]
         )
 
-    return dict(zip(table, minimize(loss, np.eye(table.shape[1])[1]).x.round(3).tolist(), strict=True))
+    bounds = [(None, 0 if name in RULES else None) for name in table]  # an alarm never raises the support
+    return dict(
+        zip(table, minimize(loss, np.eye(table.shape[1])[1], bounds=bounds).x.round(3).tolist(), strict=True)
+    )
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from evalkit.summaries.cases import Case
 from evalkit.summaries.cues import claims_done, drops_condition
-from evalkit.summaries.evidence import Index
+from evalkit.summaries.evidence import FOCUS, Index
 from evalkit.summaries.numbers import compare_quantities, respell
 from evalkit.text.quantities import DATE_KINDS
 from evalkit.text.sentences import Span
@@ -16,7 +16,10 @@ from evalkit.text.sentences import Span
 if TYPE_CHECKING:
     from evalkit.models.verifier import Reading, Verifier
 
-RULES = ["absent_quantity", "misplaced_quantity", "dropped_condition", "planned_as_done"]
+# The other rules fire too often on true statements to count against them; they only help to name an error.
+RULES = ["absent_quantity", "misplaced_quantity"]
+_SETTLED = 2.5  # a first reading with this logit needs no second
+_FIRST_READING = 1 / 3  # its weight, where there is a second
 _LONGEST_CLAIM = 250  # model tokens
 _UNGUIDED = 0.25  # with a smaller share of its words in the text, a claim's evidence cannot be found by words
 
@@ -30,7 +33,7 @@ class Claim:
     clauses: Sequence[Span]
     spelt: str = ""  # as the model reads it
     clause_starts: list[int] = field(default_factory=list)  # in `spelt`
-    premises: list[list[int]] = field(default_factory=list)  # the model reads each; the best one counts
+    entailed: float = 0  # the logit, over all its readings
     chosen: list[int] = field(default_factory=list)
     reading: "Reading | None" = None
     alone: list["Reading"] = field(default_factory=list)  # per clause, if the sentence fails
@@ -41,25 +44,47 @@ class Claim:
 
 
 def read_claims(claims: Sequence[Claim], model: "Verifier") -> None:
-    """Give each claim its evidence, the model's reading and its quantities. One too long to read gets none."""
-    pairs = []
+    """Give each claim its evidence, the model's reading and its quantities. One too long to read gets none.
+
+    Little evidence keeps the model from being distracted, and more keeps it from missing something, so a
+    claim is read with little first and, unless that settles it, again with more.
+    """
     for claim in claims:
         index, cuts = claim.index, [0, *(start for start, _ in claim.clauses[1:]), len(claim.text)]
         pieces = [
             respell(claim.text[start:end], index.text, index.quantities) for start, end in pairwise(cuts)
         ]
         claim.spelt, claim.clause_starts = "".join(pieces), list(accumulate(map(len, pieces[:-1]), initial=0))
-        if model.count([claim.spelt])[0] <= _LONGEST_CLAIM:
-            selected = index.select(claim.spelt)
-            unguided = len(selected) < len(index.spans) and index.overlap(claim.spelt) < _UNGUIDED
-            claim.premises = [selected, *(index.windows() if unguided else [])]
-            pairs += [(index.read(premise), claim.spelt) for premise in claim.premises]
-    readings = iter(model.read(pairs))
-    for claim in claims:
-        if claim.premises:
-            tried = [(next(readings), premise) for premise in claim.premises]
-            claim.reading, claim.chosen = max(tried, key=lambda pair: pair[0].entailed)
-            _apply_rules(claim)
+    readable = [claim for claim in claims if model.count([claim.spelt])[0] <= _LONGEST_CLAIM]
+    _read(readable, [[claim.index.select(claim.spelt, FOCUS)] for claim in readable], model)
+    open_claims = [
+        claim
+        for claim in readable
+        if claim.entailed < _SETTLED and len(claim.chosen) < len(claim.index.spans)
+    ]
+    guided = [claim.index.overlap(claim.spelt) >= _UNGUIDED for claim in open_claims]
+    narrow = [claim.entailed for claim in open_claims]
+    wider = [
+        [claim.index.select(claim.spelt), *([] if by_words else claim.index.windows())]
+        for claim, by_words in zip(open_claims, guided, strict=True)
+    ]
+    _read(open_claims, wider, model)
+    for claim, by_words, first in zip(open_claims, guided, narrow, strict=True):
+        if by_words:  # otherwise the first reading saw sentences chosen by chance
+            claim.entailed += _FIRST_READING * (first - claim.entailed)
+    for claim in readable:
+        _apply_rules(claim)
+
+
+def _read(claims: Sequence[Claim], premises: Sequence[list[list[int]]], model: "Verifier") -> None:
+    """Read each claim against each of its premises, and keep the one that supports it best."""
+    both = list(zip(claims, premises, strict=True))
+    readings = iter(model.read([(claim.index.read(one), claim.spelt) for claim, own in both for one in own]))
+    for claim, own in both:
+        claim.reading, claim.chosen = max(
+            ((next(readings), one) for one in own), key=lambda pair: pair[0].entailed
+        )
+        claim.entailed = claim.reading.entailed
 
 
 def _apply_rules(claim: Claim) -> None:
@@ -82,14 +107,10 @@ def _apply_rules(claim: Claim) -> None:
 
 
 def features(claim: Claim) -> dict[str, float]:
-    """The signals that decide a verdict."""
-    assert claim.reading is not None
+    """The signals that decide a verdict. Word overlap is not among them."""
     return {
         "bias": 1,
-        "entailed": claim.reading.entailed,
-        "worst_token": float(claim.reading.token_faults.max(initial=-9)),
-        "new_words": 1 - claim.index.overlap(claim.spelt),
-        "new_names": claim.index.new_names(claim.spelt),
+        "entailed": claim.entailed,
         **{rule: any(rule in alarms for alarms in claim.alarms) for rule in RULES},
     }
 

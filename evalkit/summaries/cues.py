@@ -1,4 +1,4 @@
-"""Words that show what kind of fact a sentence states, and errors that show in such words alone."""
+"""Words that show what kind of fact a sentence states, and which kind of error a faulty one may hold."""
 
 import re
 
@@ -8,13 +8,6 @@ from evalkit.text.quantities import DATE_KINDS, quantities
 _CONDITION = re.compile(
     r"如果|若(?!干)|如未|如遇|如有|如需|一旦|只有|只要|除非|前提|(?<![人刚])才(?![华艺])|方可|方能|否则|后再|[^原规准细]则(?!是)|"
     r"\b(?:if|unless|once|provided(?! by| for| to| with)|as long as|subject to|on condition|only (?:after|when))\b",
-    re.IGNORECASE,
-)
-# The many looser ways in which a summary may keep a condition, or stay short of asserting its consequence.
-_QUALIFIED = re.compile(
-    r"[如若须需得要等待视看凭时后前就再便即除仅限只者没不未先]|的话|可能|取决|条件|"
-    r"\b(?:until|when|whe\w+|after|before|should|must|needs?|requir\w+|depend\w*|pending|barring|assuming|conditional\w*|"
-    r"contingent|hinges?|awaits?|only|otherwise|or|except|without|with|who|not|no|might|could|would|case|event|first)\b",
     re.IGNORECASE,
 )
 _CAUSE = re.compile(
@@ -54,8 +47,9 @@ def _rests_on(clause: str, evidence: str) -> bool:
 
 def drops_condition(statement: str, clause: str, evidence: str) -> bool:
     """Whether a clause takes its words from a conditional sentence, in a statement that sets no condition."""
-    unqualified = not _CONDITION.search(statement) and not _QUALIFIED.search(statement)
-    return unqualified and bool(_CONDITION.search(evidence)) and _rests_on(clause, evidence)
+    return (
+        not _CONDITION.search(statement) and bool(_CONDITION.search(evidence)) and _rests_on(clause, evidence)
+    )
 
 
 def claims_done(clause: str, evidence: str) -> bool:

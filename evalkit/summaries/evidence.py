@@ -1,7 +1,6 @@
 """Searching a whole text for the sentences that bear on a statement."""
 
 import math
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -15,10 +14,8 @@ from evalkit.text.quantities import Quantity, quantities
 from evalkit.text.sentences import Span
 from evalkit.text.tokens import tokenize
 
-WHOLE = 320  # a text of up to this many model tokens is read whole
-BUDGET = 192  # from a longer one, this many are chosen
+FOCUS, WIDE = 96, 192  # model tokens of evidence in a first and in a second reading
 _ALREADY_COVERED = 0.3  # what a term is still worth once a chosen sentence has it
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 Count = Callable[[Sequence[str]], list[int]]
 
 
@@ -67,11 +64,6 @@ class Index:
         tokens = stems(statement)
         return sum(token in self.holders for token in tokens) / max(len(tokens), 1)
 
-    def new_names(self, statement: str) -> bool:
-        """Whether a capitalised word inside the statement is nowhere in a text that otherwise shares its words."""
-        names = stems(" ".join(_NAME.findall(statement)))
-        return any(name not in self.holders for name in names) and self.overlap(statement) > 0.5
-
     def _weights(self, statement: str) -> dict[str, float]:
         return {
             term: math.log(1 + len(self.spans) / len(self.holders[term])) * (0.5 if " " in term else 1)
@@ -92,10 +84,10 @@ class Index:
             return self.spans[chosen[scores.argmax()]]
         return (self.spans[chosen[0]][0], self.spans[chosen[-1]][1]) if among else None
 
-    def select(self, statement: str, budget: int = BUDGET, whole: int = WHOLE) -> list[int]:
+    def select(self, statement: str, budget: int = WIDE) -> list[int]:
         """Sentences to read, in order. Each next one adds most of what the statement says and is still
         uncovered; a chosen sentence's neighbours gain a little, since they hold its pronouns and conditions."""
-        if self.sizes.sum() <= whole:
+        if self.sizes.sum() <= budget:
             return list(range(len(self.spans)))
         weights, chosen = self._weights(statement), list[int]()
         nearby = np.zeros(len(self.spans))
@@ -114,10 +106,10 @@ class Index:
                 weights[term] *= _ALREADY_COVERED
 
     def windows(self) -> list[list[int]]:
-        """All sentences, in runs of about WHOLE tokens, for when words cannot guide the search."""
+        """All sentences, in runs of about WIDE tokens, for when words cannot guide the search."""
         runs, used = [list[int]()], 0
         for at, size in enumerate(self.sizes):
-            if runs[-1] and used + size > WHOLE:
+            if runs[-1] and used + size > WIDE:
                 runs, used = [*runs, []], 0
             runs[-1].append(at)
             used += size

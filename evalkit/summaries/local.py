@@ -1,6 +1,7 @@
 """The offline checker: weighing the signals about each claim into verdicts."""
 
 import json
+import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,8 @@ from evalkit.summaries.claims import Claim, claims_of, features, read_clauses
 from evalkit.tables.samples import digest
 
 CALIBRATION = Path(__file__).with_name("calibration.json")
+# The model can overlook 25 for 52. About nine in ten misplaced quantities are real errors, so they overrule it.
+_VETO = 0.45
 _RULE_NUDGE = 2.0  # logits by which a rule steers the choice of clause and of kind
 _ALONE = 2.0  # the weight of a clause's own reading in that choice
 
@@ -31,9 +34,8 @@ def local_settings() -> dict[str, str]:
 
 def _support(claim: Claim, kind: str) -> float:
     signals = features(claim)
-    return float(
-        1 / (1 + np.exp(-sum(weight * signals[name] for name, weight in calibration()[kind].items())))
-    )
+    support = 1 / (1 + math.exp(-sum(weight * signals[name] for name, weight in calibration()[kind].items())))
+    return support * _VETO if signals["misplaced_quantity"] else support
 
 
 def _shares_of_doubt(claim: Claim) -> np.ndarray:

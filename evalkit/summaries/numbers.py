@@ -24,7 +24,7 @@ _MOST_TO_COMBINE = 14
 
 class Comparison(NamedTuple):
     """One quantity of a statement. `status` is equal, derived (rounded, a sum, a difference or a share),
-    misplaced (the source has it, but says this about another value) or absent."""
+    misplaced (the source says these words about another value) or absent."""
 
     quantity: Quantity
     status: str
@@ -39,11 +39,6 @@ def _equal(a: Quantity, b: Quantity) -> bool:
     return (len(kinds) == 1 or kinds in ({"number", "year"}, {"number", "day"})) and math.isclose(
         abs(a.value), abs(b.value)
     )
-
-
-def same_value(quantity: Quantity, others: Sequence[Quantity]) -> Quantity | None:
-    """The first of `others` that equals `quantity`."""
-    return next((other for other in others if _equal(quantity, other)), None)
 
 
 def respell(text: str, source: str, known: Sequence[Quantity]) -> str:
@@ -106,9 +101,10 @@ def compare_quantities(
     own_all, results = quantities(statement), []
     contexts = {q: _context(source, near, q) for q in near} if own_all else {}
     for own in own_all:
-        if same_value(own, known) is None:
-            hedged = _HEDGE.search(statement, max(0, own.start - 14), own.end + 4) is not None
-            results.append(Comparison(own, "derived" if _derivable(own, hedged, near) else "absent"))
+        known_value = any(_equal(own, other) for other in known)
+        hedged = _HEDGE.search(statement, max(0, own.start - 14), own.end + 4) is not None
+        if not known_value and _derivable(own, hedged, near):
+            results.append(Comparison(own, "derived"))
             continue
         words = _context(statement, own_all, own)
         fit = {q: len(words & around) / max(len(words | around), 1) for q, around in contexts.items()}
@@ -117,6 +113,7 @@ def compare_quantities(
         ]
         rival = max(rivals, key=fit.__getitem__, default=None)
         own_fit = max((fit[q] for q in near if _equal(own, q)), default=0)
-        misplaced = rival is not None and fit[rival] >= 0.5 and fit[rival] - own_fit >= 0.3
-        results.append(Comparison(own, "misplaced" if misplaced else "equal"))
+        is_label = statement.startswith(("号", "栋"), own.end)  # 3号楼 is a name, not a count
+        misplaced = not is_label and rival is not None and fit[rival] >= 0.5 and fit[rival] - own_fit >= 0.3
+        results.append(Comparison(own, "misplaced" if misplaced else "equal" if known_value else "absent"))
     return results

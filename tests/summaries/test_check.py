@@ -74,7 +74,10 @@ def test_a_long_source_is_searched_to_its_end():
     source = " ".join(f"Shelf {n} was dusted by the night shift." for n in range(6000)) + " " + EN
     found = ek.check_facts(
         pd.DataFrame(
-            {"source": source, "candidate": ["A storm held up the lorry.", "A strike held up the lorry."]}
+            {
+                "source": source,
+                "candidate": ["A storm held up the lorry.", "The lorry arrived on time despite a storm."],
+            }
         )
     )
     assert (found["verdict"] == "supported").tolist() == [True, False]

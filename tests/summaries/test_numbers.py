@@ -16,8 +16,9 @@ def statuses(statement, source=SOURCE):
     [
         ("到货12,000箱，30%走铁路", ["equal", "equal"]),
         ("交期为14天", ["equal"]),
-        ("到货12,500箱", ["absent"]),
-        ("3月6日付款", ["equal", "absent"]),
+        ("到货12,600箱", ["misplaced"]),
+        ("退回700箱", ["absent"]),
+        ("3月6日付款", ["equal", "misplaced"]),
         ("合格的比破损的多22箱", ["derived"]),
         ("合格率77.5%", ["derived"]),
         ("约1.3万箱到货", ["derived"]),
