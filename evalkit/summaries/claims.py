@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from evalkit.summaries.cases import Case
-from evalkit.summaries.cues import claims_done, drops_condition
+from evalkit.summaries.cues import claims_done, drops_condition, is_conditional, without_conditions
 from evalkit.summaries.evidence import FOCUS, Index
 from evalkit.summaries.numbers import compare_quantities, respell
 from evalkit.text.quantities import DATE_KINDS
@@ -127,6 +127,23 @@ def read_clauses(claims: Sequence[Claim], model: "Verifier") -> None:
         claim.alone = [next(readings) for _ in claim.clauses]
 
 
+def _read_unconditionally(facts: Sequence[Claim], model: "Verifier") -> None:
+    """A summary that says "if the loan comes, we open in April" does not entail the opening, but it does convey the date.
+
+    So a key fact that sets no condition is also read against its sentence without the conditional clause.
+    """
+    again = [
+        (claim, rest)
+        for claim in facts
+        if claim.reading and claim.entailed < 0 and not is_conditional(claim.text)
+        if (rest := without_conditions(claim.index.text[slice(*claim.evidence[0])]))
+    ]
+    for (claim, _), reading in zip(
+        again, model.read([(rest, claim.spelt) for claim, rest in again]), strict=True
+    ):
+        claim.entailed = max(claim.entailed, reading.entailed)
+
+
 def claims_of(cases: Sequence[Case], model: "Verifier") -> list[tuple[list[Claim], list[Claim]]]:
     """Each case's sentences (against its source) and key facts (against its candidate), read by the model."""
     index_of = cache(lambda text: Index(text, model.count))
@@ -141,4 +158,5 @@ def claims_of(cases: Sequence[Case], model: "Verifier") -> list[tuple[list[Claim
             (sentences, [Claim(fact, index_of(case.candidate), [(0, len(fact))]) for fact in case.facts])
         )
     read_claims([claim for sentences, facts in claims for claim in sentences + facts], model)
+    _read_unconditionally([claim for _, facts in claims for claim in facts], model)
     return claims

@@ -4,6 +4,7 @@ import re
 
 from evalkit.summaries.evidence import stems
 from evalkit.text.quantities import DATE_KINDS, quantities
+from evalkit.text.sentences import clause_spans
 
 _CONDITION = re.compile(
     r"如果|若(?!干)|如未|如遇|如有|如需|一旦|只有|只要|除非|前提|(?<![人刚])才(?![华艺])|方可|方能|否则|后再|[^原规准细]则(?!是)|"
@@ -40,6 +41,18 @@ def fact_type(fact: str) -> str:
     return "number" if kinds - DATE_KINDS else "time" if kinds else "other"
 
 
+def is_conditional(text: str) -> bool:
+    """Whether the text sets a condition in so many words."""
+    return _CONDITION.search(text) is not None
+
+
+def without_conditions(sentence: str) -> str:
+    """The sentence's other clauses, if some of its clauses set a condition; otherwise nothing."""
+    clauses = [sentence[start:end] for start, end in clause_spans(sentence, 0, len(sentence))]
+    kept = [clause for clause in clauses if not is_conditional(clause)]
+    return ", ".join(kept) if len(kept) < len(clauses) else ""
+
+
 def _rests_on(clause: str, evidence: str) -> bool:
     words = set(stems(clause))
     return len(words & set(stems(evidence))) >= max(2, 0.45 * len(words))
@@ -47,9 +60,7 @@ def _rests_on(clause: str, evidence: str) -> bool:
 
 def drops_condition(statement: str, clause: str, evidence: str) -> bool:
     """Whether a clause takes its words from a conditional sentence, in a statement that sets no condition."""
-    return (
-        not _CONDITION.search(statement) and bool(_CONDITION.search(evidence)) and _rests_on(clause, evidence)
-    )
+    return not is_conditional(statement) and is_conditional(evidence) and _rests_on(clause, evidence)
 
 
 def claims_done(clause: str, evidence: str) -> bool:

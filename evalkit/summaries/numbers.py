@@ -14,7 +14,7 @@ _HEDGE = re.compile(
     r"\b(?:about|around|roughly|nearly|almost|approximately|some|over|under|than|least|most|up to)\b",
     re.IGNORECASE,
 )
-_BREAK = re.compile(r"[，,。；;、！？!?\n]|\.\s|\b(?:and|but|while)\b")
+_BREAK = re.compile(r"[，,。；;：、！？!?\n]|[.:]\s|\b(?:and|but|while)\b")
 _EMPTY_WORDS = {
     *"的了有为是中其个在和与共",
     *stems("the a an of to in on at for with was were is are had has by"),
@@ -112,8 +112,13 @@ def compare_quantities(
             q for q in near if q.kind == own.kind and q.dimension == own.dimension and not _equal(own, q)
         ]
         rival = max(rivals, key=fit.__getitem__, default=None)
-        own_fit = max((fit[q] for q in near if _equal(own, q)), default=0)
-        is_label = statement.startswith(("号", "栋"), own.end)  # 3号楼 is a name, not a count
-        misplaced = not is_label and rival is not None and fit[rival] >= 0.5 and fit[rival] - own_fit >= 0.3
+        equals = [q for q in near if _equal(own, q)]
+        misplaced = (
+            rival is not None
+            and fit[rival] >= max([0.5, *(fit[q] + 0.3 for q in equals)])
+            # One word that only its own place has ("passed") ties a number to that place.
+            and not any(words & contexts[q] - contexts[rival] for q in equals)
+            and not statement.startswith(("号", "栋"), own.end)  # 3号楼 is a name, not a count
+        )
         results.append(Comparison(own, "misplaced" if misplaced else "equal" if known_value else "absent"))
     return results

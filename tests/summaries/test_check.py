@@ -116,6 +116,19 @@ def test_key_facts_empty_and_absent_outputs_and_saving(tmp_path):
         )
 
 
+def test_a_fact_under_a_condition_is_still_conveyed():
+    samples = pd.DataFrame(
+        {"doc_id": ["d"], "candidate": ["If the council agrees to it, the pool will reopen in June."]}
+    )
+    facts = pd.DataFrame(
+        {"doc_id": "d", "fact": ["The pool reopens in June.", "The pool reopens in August."]}
+    )
+    assert list(ek.check_facts(samples, facts).query("kind == 'key_fact'")["verdict"]) == [
+        "present",
+        "omitted",
+    ]
+
+
 def test_no_samples():
     assert ek.faithfulness(SAMPLES.iloc[:0]).empty
 

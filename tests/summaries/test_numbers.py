@@ -40,3 +40,14 @@ def test_respelling_changes_only_equal_values():
         respell("到货12,000箱，30%走铁路，40%走公路", SOURCE, quantities(SOURCE))
         == "到货1.2万箱，三成走铁路，40%走公路"
     )
+
+
+@pytest.mark.parametrize(
+    "statement", ["Of the 40 steel crates, 31 passed.", "31 steel crates passed and nine failed."]
+)
+def test_moving_the_subject_misplaces_nothing(statement):
+    assert statuses(statement, "The clerk counted the depot's 40 steel crates: 31 passed and 9 failed.") == [
+        "equal",
+        "equal",
+    ]
+    assert statuses("31 steel crates passed.", "Of 40 steel crates, 31 passed.") == ["equal"]
