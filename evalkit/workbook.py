@@ -13,7 +13,7 @@ from evalkit.tables.write import write_bytes
 _PACKAGE = Path(__file__).parent
 # A wheel holds the workbook inside the package; a checkout has it alongside.
 WORKBOOK = _PACKAGE / "_workbook" if (_PACKAGE / "_workbook").is_dir() else _PACKAGE.parent
-_TABLE_HASH = re.compile(r'<meta name="evalkit-table" content="(\w+)">')
+_TABLE_HASH = re.compile(r'content="table-sha256:(\w+)"')
 _PRIVATE = "private/\ntrials/\nsite/\n.ipynb_checkpoints/\nevalkit-edits.jsonl*\n"
 
 
@@ -61,7 +61,7 @@ def write_report(number: str, page: Path, title: str, parameters: Mapping[str, o
     if table.exists() and (old := hashlib.sha256(table.read_bytes()).hexdigest()) != (known and known[1]):
         aside = shutil.copy(table, table.with_name(f"{table.stem}.edited-{old[:6]}.csv"))
         said.append(f"{table.name} had been changed; that version is kept as {Path(aside).name}.")
-    head = f'<meta name="evalkit-table" content="{hashlib.sha256(content).hexdigest()}">'
+    head = f'<meta name="evalkit" content="table-sha256:{hashlib.sha256(content).hexdigest()}">'
     markup = to_html(notebook, title, code=False, head=head)
     write_bytes(table, content, overwrite=True)
     write_bytes(page, markup.encode(errors="replace"), overwrite=True)

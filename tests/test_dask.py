@@ -17,7 +17,7 @@ def test_partitions_by_document_give_equal_results(tmp_path, monkeypatch):
     facts = ek.load_facts(data / "facts.csv").groupby("doc_id").head(1)
     recipe = {"samples": samples, "facts": facts}
     monkeypatch.setenv("EVALKIT_CACHE", str(tmp_path / "workers"))
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         exec(
             re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "dask.md").read_text(encoding="utf-8"), re.S)[
                 1

@@ -18,7 +18,7 @@ def cached(
     signature: str,
     items: Sequence[Item],
     compute: Callable[[list[Item]], Iterable[tuple[int, np.ndarray]]],
-    label: str,
+    label: str | None = None,
 ) -> list[np.ndarray]:
     """A flat float32 array for each item (a text or a tuple of texts), computing each new one once.
 

@@ -77,7 +77,7 @@ class Verifier:
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[Reading]:
         """One reading per (premise, statement)."""
-        flat = cached(self._cache_name, pairs, self._compute, "Checking statements")
+        flat = cached(self._cache_name, pairs, self._compute)
         heads = 1 + len(KINDS)
         return [Reading(float(row[0]), row[1:heads], *row[heads:].reshape(2, -1)) for row in flat]
 

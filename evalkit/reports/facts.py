@@ -144,5 +144,9 @@ def information(reports: pd.DataFrame, found: pd.DataFrame | None = None) -> pd.
     reasons = [reason or ("" if whole else partly) for reason, whole in zip(reasons, complete, strict=True)]
     names = reading.finders(grouped, finder_signature(None) if found is None else "given")
     return score_table(
-        read.samples, columns, reasons, [signature("information", 1, finder=name) for name in names]
+        read.samples,
+        columns,
+        reasons,
+        [signature("information", 1, finder=name) for name in names],
+        "information",
     )

@@ -102,7 +102,11 @@ def metaphor_rate(reports: pd.DataFrame, found: pd.DataFrame | None = None) -> p
     reasons = [reason or ("" if n else "no sentences") for reason, n in zip(reasons, sentences, strict=True)]
     names = reading.finders(grouped, _finder_signature(None, load_lexicon()) if found is None else "given")
     return score_table(
-        read.samples, columns, reasons, [signature("metaphor_rate", 1, finder=name) for name in names]
+        read.samples,
+        columns,
+        reasons,
+        [signature("metaphor_rate", 1, finder=name) for name in names],
+        "metaphor_rate",
     )
 
 

@@ -19,7 +19,7 @@ from evalkit.text.sentences import has_words
 if TYPE_CHECKING:
     from evalkit.models.endpoint import Endpoint
 
-_CASES_AT_ONCE = 32  # bounds the memory for search indexes, and paces the progress bar
+_CASES_AT_ONCE = 16  # bounds the memory for search indexes, and paces the progress bar
 
 
 def check_facts(

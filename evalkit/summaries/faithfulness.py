@@ -77,7 +77,9 @@ def faithfulness(
     open_findings = pd.concat([statements, key_facts]).query("verdict == 'unchecked'").drop_duplicates("row")
     why = open_findings.set_index("row")["reason"].replace("", "unchecked").reindex(reasons.index).fillna("")
     reasons = reasons.where(~usable, why.mask(empty, "empty output"))
-    return score_table(samples, columns, reasons.to_numpy(), _signatures(found, len(samples), facts_hash))
+    return score_table(
+        samples, columns, reasons.to_numpy(), _signatures(found, len(samples), facts_hash), "facts"
+    )
 
 
 def _listed_facts(

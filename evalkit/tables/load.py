@@ -210,10 +210,12 @@ def _reference_list(cell: Any) -> Any:
 
 
 def _numbers(values: pd.Series) -> pd.Series:
-    """A column as numbers if every cell is plainly one; 007 is not."""
+    """A column as numbers or booleans if every cell is plainly one; 007 is not."""
     if values.dtype == "boolean":
         return values
     given = values[~blank(values)]
+    if len(given) and all(str(value).lower() in ("true", "false") for value in given):
+        return as_verdicts(values)
     if len(given) and _NUMBER.fullmatch(fold(str(given.iloc[0])).strip()):
         typed = given.map(lambda value: fold(str(value)).strip())
         typed = typed[~typed.isin(["n/a", "na", "nan", "-"])]

@@ -112,11 +112,16 @@ def signature(method: str, version: int, **settings: object) -> str:
 
 
 def score_table(
-    samples: pd.DataFrame, columns: Mapping[str, Any], reason: Any, signature: Any
+    samples: pd.DataFrame, columns: Mapping[str, Any], reason: Any, signature: Any, method: str = ""
 ) -> pd.DataFrame:
-    """One row per sample, with the samples' order and index: keys, `columns`, reason and signature."""
+    """One row per sample, with the samples' order and index: keys, `columns`, reason and signature.
+
+    Where `signature` is one per row, `method` names the measure, so that `join` knows it even with no rows.
+    """
     named = {**{key: samples[key] for key in KEYS}, **columns, "reason": reason, "signature": signature}
-    return pd.DataFrame(named, index=samples.index)
+    table = pd.DataFrame(named, index=samples.index)
+    table.attrs["method"] = signature if isinstance(signature, str) else method
+    return table
 
 
 def join(samples: pd.DataFrame, *scores: pd.DataFrame, **prefixed: pd.DataFrame) -> pd.DataFrame:
@@ -135,7 +140,7 @@ def join(samples: pd.DataFrame, *scores: pd.DataFrame, **prefixed: pd.DataFrame)
             if "kind" in score:
                 raise ValueError("These are findings, with many rows a sample. Score them first, then join.")
             values = values.set_axis(pd.MultiIndex.from_tuples(unique_keys(score))).reindex(keys)
-        method = next(iter(score["signature"].dropna()), "score").split("|")[0]
+        method = next(iter(score["signature"].dropna()), score.attrs.get("method", "score")).split("|")[0]
         own = {column: f"{method}_{column}" for column in ("reason", "signature")}
         values = values.add_prefix(f"{prefix}_") if prefix else values.rename(columns=own)
         # Two measures may report the same count, such as `sentences`; one copy is enough.

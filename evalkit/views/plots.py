@@ -60,7 +60,7 @@ def score_by_verdict(
     random = np.random.default_rng(0)
     with figure(7, 1.2 + 0.6 * len(bands)) as (drawing, ax):
         for place, (_, chosen, colour) in enumerate(bands):
-            x = random.permutation(points.loc[chosen, "x"])[:_MOST_POINTS]
+            x = points.loc[chosen, "x"].sample(frac=1, random_state=0).iloc[:_MOST_POINTS]
             alpha = 0.7 if len(points) < 300 else 0.3
             ax.scatter(
                 x, place + random.uniform(-0.25, 0.25, len(x)), s=18, color=colour, alpha=alpha, linewidth=0
