@@ -73,7 +73,9 @@ def read_table(
                 )
         return assign_roles(frame, roles, columns)
     except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from None
+        raise ValueError(
+            str(error) if str(error).startswith(path.name) else f"{path.name}: {error}"
+        ) from None
 
 
 def read_json(path: PathLike) -> list[Any]:
