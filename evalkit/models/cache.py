@@ -25,6 +25,8 @@ def cached(
     `compute` gets the new items and yields (position, array) in any order. Each result is stored as it
     arrives, so an interrupted run keeps what it has done.
     """
+    if not items:
+        return []
     keys = {item: hashlib.sha256(ascii((signature, item)).encode()).digest() for item in items}
     results: dict[Item, np.ndarray] = {}
     cache_folder().mkdir(parents=True, exist_ok=True)

@@ -110,7 +110,8 @@ class Index:
         runs, used = [list[int]()], 0
         for at, size in enumerate(self.sizes):
             if runs[-1] and used + size > WIDE:
-                runs, used = [*runs, []], 0
+                runs.append([])
+                used = 0
             runs[-1].append(at)
             used += size
         return runs
